@@ -1,0 +1,1 @@
+"""Data contracts enforced where Kafka events are produced."""

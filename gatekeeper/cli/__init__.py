@@ -1,0 +1,9 @@
+"""The `gatekeeper` command."""
+
+from registry.cli.app import run
+
+COMMANDS: dict[str, str] = {}
+
+
+def main() -> None:
+    run("gatekeeper", "Check events against their contracts on the way into Kafka.", COMMANDS)

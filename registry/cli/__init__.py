@@ -1,0 +1,9 @@
+"""The `registry` command."""
+
+from registry.cli.app import run
+
+COMMANDS: dict[str, str] = {}
+
+
+def main() -> None:
+    run("registry", "Store data contracts and schemas, and check how they change.", COMMANDS)

@@ -1,0 +1,32 @@
+"""What the `registry` and `gatekeeper` commands share: lazy subcommands, and errors without tracebacks."""
+
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+
+import typer
+
+from registry.errors import InputError
+
+EXIT_FAILED = 1
+EXIT_UNUSABLE_INPUT = 2
+
+
+def run(program: str, summary: str, commands: Mapping[str, str]) -> None:
+    """Run the command line. `commands` maps a name to `module:attribute`, a function or a Typer group."""
+    app = typer.Typer(name=program, help=summary, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(lambda: None)  # keeps it a group when only one command is loaded
+    # Only the chosen command is imported: a check in CI should not wait for the server's libraries.
+    chosen = [name for name in sys.argv[1:2] if name in commands]
+    for name in chosen or commands:
+        module, _, attribute = commands[name].partition(":")
+        command = getattr(import_module(module), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    try:
+        app(prog_name=program)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(EXIT_UNUSABLE_INPUT)

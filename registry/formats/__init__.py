@@ -1,0 +1,50 @@
+"""Avro, JSON Schema and Protobuf behind one interface."""
+
+from functools import lru_cache
+from importlib import import_module
+from typing import cast
+
+from registry.errors import SchemaError
+from registry.formats.interface import (
+    Codec,
+    CodecOptions,
+    Format,
+    Incompatibility,
+    Reference,
+    Schema,
+    SchemaSource,
+    SchemaType,
+    UnknownFields,
+)
+from registry.limits import DEFAULT_LIMITS, Limits
+
+__all__ = [
+    "Codec",
+    "CodecOptions",
+    "Incompatibility",
+    "Reference",
+    "Schema",
+    "SchemaSource",
+    "SchemaType",
+    "UnknownFields",
+    "format_of",
+    "parse_schema",
+]
+
+_PACKAGES: dict[SchemaType, str] = {"AVRO": "avro", "JSON": "json_schema", "PROTOBUF": "protobuf"}
+
+
+def format_of(schema_type: SchemaType) -> Format:
+    # Imported on first use, so that a producer pays only for the formats that it publishes.
+    return cast(Format, import_module(f"{__name__}.{_PACKAGES[schema_type]}"))
+
+
+@lru_cache(maxsize=256)
+def parse_schema(source: SchemaSource, limits: Limits = DEFAULT_LIMITS) -> Schema:
+    try:
+        size = len(source.text.encode())
+    except UnicodeEncodeError:
+        raise SchemaError("the schema holds a lone surrogate, so it is not valid Unicode") from None
+    if size > limits.schema_bytes:
+        raise SchemaError(f"the schema has {size:,} bytes; the limit is {limits.schema_bytes:,}")
+    return format_of(source.type).parse(source, limits)

@@ -1,0 +1,52 @@
+"""Events given as Python objects, taken apart into dicts, lists and scalars."""
+
+import dataclasses
+import sys
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from pydantic import BaseModel, RootModel
+
+_PLAIN_TYPES = frozenset({type(None), bool, int, float, str, bytes, list, dict})
+
+
+def unwrap(value: Any) -> Any:
+    """One level of a model, dataclass, message, enum or container as a built-in type. Others stay as they are."""
+    if type(value) in _PLAIN_TYPES:
+        return value
+    if isinstance(value, Enum):
+        return unwrap(value.value)
+    if isinstance(value, RootModel):
+        return unwrap(value.root)
+    if isinstance(value, BaseModel):
+        return value.model_dump(by_alias=True)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    if _is_protobuf_message(value):
+        from registry.formats.protobuf.messages import message_to_value
+
+        return message_to_value(value)
+    return _builtin_scalar(value)
+
+
+def _is_protobuf_message(value: object) -> bool:
+    # A program that never imported protobuf holds no message, and need not load it to find that out.
+    module = sys.modules.get("google.protobuf.message")
+    return module is not None and isinstance(value, module.Message)
+
+
+def _builtin_scalar(value: Any) -> Any:
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    return value
