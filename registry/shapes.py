@@ -36,9 +36,10 @@ class Shape:
 
     kind: Kind
     label: str = ""
-    """The type in its format's words, exact enough that a changed type is a changed label: `decimal(12,2)`."""
+    """The type in its format's words, so that a changed type is a changed label: `decimal(12,2)`."""
     nullable: bool = False
     fields: dict[str, "Field"] = field(default_factory=dict)
+    """Every shape of one record type, nullable or not, shares this dict."""
     items: "Shape | None" = None
     """A list's elements, a map's values, or what an open record takes besides its fields."""
     keys: "Shape | None" = None

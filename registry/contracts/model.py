@@ -194,6 +194,12 @@ class Contract(_Model):
     def label(self) -> str:
         return f"{self.contract_id}@{self.version}"
 
+    def status_on(self, day: date) -> Status:
+        """A deprecated version retires on the day of its sunset, with no write needed."""
+        if self.status == "deprecated" and self.sunset is not None and self.sunset <= day:
+            return "retired"
+        return self.status
+
     def in_environment(self, name: str | None) -> Self:
         """The contract with that environment's overrides. A subject named after the topic follows it."""
         overrides = self.environments.get(name or "")

@@ -12,7 +12,7 @@ _PLAIN_TYPES = frozenset({type(None), bool, int, float, str, bytes, list, dict})
 
 
 def unwrap(value: Any) -> Any:
-    """One level of a model, dataclass, message, enum or container as a built-in type. Others stay as they are."""
+    """One level of a model, dataclass, message, enum or container as a built-in type. The rest is kept."""
     if type(value) in _PLAIN_TYPES:
         return value
     if isinstance(value, Enum):
