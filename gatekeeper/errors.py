@@ -1,0 +1,86 @@
+"""Every way in which an event is not published. No message holds a value from the event."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+from registry.errors import InputError
+from registry.violations import Violation
+
+Outcome: TypeAlias = Literal["published", "dead_lettered", "refused", "unknown"]
+
+
+class GatekeeperError(Exception):
+    """`outcome` says where the event is, and `retriable` whether sending it again unchanged may succeed."""
+
+    code: str = "bad_option"
+    outcome: Outcome = "refused"
+    retriable: bool = False
+    violations: Sequence[Violation] = ()
+    event_id: str | None = None
+
+    def __init__(self, message: str, *, code: str | None = None, retriable: bool | None = None) -> None:
+        super().__init__(message)
+        if code is not None:
+            self.code = code
+        if retriable is not None:
+            self.retriable = retriable
+
+    def copy(self) -> "GatekeeperError":
+        """The same error for one more event: a raised error collects its raiser's traceback."""
+        twin = type(self).__new__(type(self), *self.args)
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Task queues pickle errors, and the default would call __init__ with `args` alone.
+        return Exception.__new__, (type(self), *self.args), self.__dict__
+
+
+class ContractViolation(GatekeeperError):
+    """The event breaks its contract. It is `dead_lettered`, or `refused` if no letter was written."""
+
+    code = "contract_violation"
+
+    def __init__(self, contract: str, violations: Sequence[Violation], outcome: Outcome) -> None:
+        super().__init__(contract)
+        self.violations = list(violations)
+        self.outcome = outcome
+        self.letter_failure: str | None = None
+
+    def __str__(self) -> str:
+        reasons = "; ".join(map(str, self.violations))
+        letter = f". Its dead letter was not written: {self.letter_failure}" if self.letter_failure else ""
+        return f"the event breaks {self.args[0]} and was {self.outcome.replace('_', '-')}: {reasons}{letter}"
+
+
+class NoContract(GatekeeperError):
+    """No contract version is in force for the topic, or none could be fetched."""
+
+    code = "no_contract"
+
+
+class Overloaded(GatekeeperError):
+    """There is no room for the event just now."""
+
+    code = "overloaded"
+    retriable = True
+
+
+class DeliveryFailed(GatekeeperError):
+    """Kafka did not take the event."""
+
+    code = "delivery_failed"
+
+
+class DeliveryUnknown(GatekeeperError):
+    """Kafka's answer never came, so the event may be in the topic. Retry with the same `event_id`."""
+
+    code = "delivery_unknown"
+    outcome = "unknown"
+    retriable = True
+
+
+class SetupError(GatekeeperError, InputError):
+    """A setting or a contract that the gate cannot work with."""
+
+    code = "bad_setup"

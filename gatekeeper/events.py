@@ -1,0 +1,63 @@
+"""What senders hand to the gate, and what they get back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
+from typing import Any, TypeAlias
+
+from gatekeeper.errors import GatekeeperError
+from registry.violations import Violation
+
+Header: TypeAlias = tuple[str, bytes | None]
+Headers: TypeAlias = Mapping[str, str | bytes | None] | Iterable[tuple[str, str | bytes | None]]
+
+
+@dataclass(slots=True)
+class Event:
+    """An event with options of its own, for `publish_many`."""
+
+    value: Any = field(repr=False)
+    _: KW_ONLY
+    key: Any = field(default=None, repr=False)
+    headers: Headers | None = field(default=None, repr=False)
+    event_id: str | None = None
+    timestamp: datetime | int | None = None
+    partition: int | None = None
+    contract: str | None = None
+    version: str | None = None
+
+
+@dataclass(slots=True)
+class Receipt:
+    """The broker's acknowledgement of an event."""
+
+    topic: str
+    partition: int
+    offset: int
+    event_id: str
+    version: str
+    warnings: Sequence[Violation]
+
+
+@dataclass(slots=True)
+class Record:
+    """A checked and encoded event, ready for any Kafka producer."""
+
+    topic: str
+    key: bytes | None = field(repr=False)
+    value: bytes | None = field(repr=False)
+    headers: list[Header] = field(repr=False)
+    event_id: str
+    version: str
+    warnings: Sequence[Violation]
+    timestamp: int | None = None
+    partition: int | None = None
+
+
+class Violations(list[Violation]):
+    """What `publish` would raise: empty for an event that it would publish, perhaps with `warnings`."""
+
+    warnings: Sequence[Violation] = ()
+
+
+Result: TypeAlias = Receipt | GatekeeperError

@@ -1,0 +1,89 @@
+"""A sender's options for one event, checked and put into the form that Kafka takes."""
+
+import itertools
+import os
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.events import Event, Header, Headers
+from registry.times import instant_nanos
+
+RESERVED_HEADER_PREFIX = "gatekeeper."
+_MAX_EVENT_ID_LENGTH = 200
+
+
+class Options(NamedTuple):
+    key: Any = None
+    headers: Sequence[Header] = ()
+    event_id: str | None = None
+    timestamp: int | None = None
+    partition: int | None = None
+
+
+NO_OPTIONS = Options()
+
+
+def read_options(event: Event) -> Options:
+    event_id = event.event_id
+    if event_id is not None:
+        event_id = str(event_id) if isinstance(event_id, uuid.UUID) else event_id
+        if not (
+            isinstance(event_id, str) and 0 < len(event_id) <= _MAX_EVENT_ID_LENGTH and event_id.isprintable()
+        ):
+            raise GatekeeperError(f"event_id must be 1 to {_MAX_EVENT_ID_LENGTH} printable characters")
+    partition = event.partition
+    if partition is not None and not (type(partition) is int and 0 <= partition < 2**31):
+        raise GatekeeperError("partition must be a partition's number, from 0")
+    headers = () if event.headers is None else _read_headers(event.headers)
+    timestamp = None if event.timestamp is None else _read_timestamp(event.timestamp)
+    return Options(event.key, headers, event_id, timestamp, partition)
+
+
+def _read_headers(given: Headers) -> list[Header]:
+    try:
+        return [_read_header(*pair) for pair in (given.items() if isinstance(given, Mapping) else given)]
+    except (TypeError, ValueError):
+        raise GatekeeperError("headers must map names to text, bytes or None") from None
+
+
+def _read_header(name: object, value: object) -> Header:
+    # librdkafka would cut a name at its first NUL.
+    if not isinstance(name, str) or b"\0" in name.encode() or not isinstance(value, str | bytes | None):
+        raise TypeError
+    if name.lower().startswith(RESERVED_HEADER_PREFIX):
+        raise GatekeeperError(f"headers named {RESERVED_HEADER_PREFIX}* are set by the gate, not by senders")
+    return name, value.encode() if isinstance(value, str) else value
+
+
+def _read_timestamp(given: object) -> int:
+    if isinstance(given, datetime) and given.utcoffset() is not None:
+        given = instant_nanos(given) // 1_000_000
+    # librdkafka reads 0 as "now".
+    if type(given) is not int or not 0 < given < 2**63:
+        raise GatekeeperError(
+            "timestamp must be after 1970: a datetime with a time zone, or epoch milliseconds"
+        )
+    return given
+
+
+class _EventIds:
+    """UUIDs whose last twelve digits count up: unique, at a tenth of the cost of `uuid4`."""
+
+    def __init__(self) -> None:
+        self._restart()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._restart)
+
+    def _restart(self) -> None:
+        seed = str(uuid.uuid4())
+        self._prefix = seed[:24]
+        self._numbers: Iterator[int] = itertools.count(int(seed[24:], 16) >> 1)
+
+    def next(self) -> str:
+        return f"{self._prefix}{next(self._numbers):012x}"
+
+
+new_event_id = _EventIds().next

@@ -1,0 +1,169 @@
+"""An async client for this registry, or for any that speaks Confluent's API."""
+
+import json
+import ssl
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import Any, Self
+from urllib.parse import quote
+
+import aiohttp
+from yarl import URL
+
+from registry.contracts.model import Registered
+from registry.errors import InputError
+from registry.formats import Reference, SchemaSource
+
+_MAX_REFERENCE_DEPTH = 64
+
+
+class RegistryError(InputError):
+    """The registry refused a request. `body` is its answer, where that was JSON."""
+
+    def __init__(self, cause: str, status: int | None = None, body: Any = None) -> None:
+        super().__init__(cause)
+        self.status = status
+        self.body = body
+
+
+class RegistryUnavailable(RegistryError):
+    """The registry gave no usable answer, and may later."""
+
+
+def segment(name: str) -> str:
+    """A subject, topic or contract id as one part of a path."""
+    return quote(name, safe="")
+
+
+class RegistryClient:
+    """Inside `async with`, requests share connections. Outside, it holds none, so any loop may use it."""
+
+    def __init__(
+        self, url: str, *, token: str | None = None, ca_file: str | None = None, timeout: float = 30
+    ) -> None:
+        address = _parse_url(url)
+        self.url = str(address.with_user(None)).rstrip("/")  # without credentials, so fit for messages
+        self._headers = {"Accept": "application/json"}
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
+        elif address.user:
+            credentials = f"{address.user}:{address.password or ''}".encode()
+            self._headers["Authorization"] = f"Basic {b64encode(credentials).decode()}"
+        self._tls = _tls_context(ca_file) if ca_file else True
+        self._timeout = aiohttp.ClientTimeout(total=timeout)
+        self._session: aiohttp.ClientSession | None = None
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._session is not None:
+            await self._session.close()
+            self._session = None
+
+    async def request(
+        self, method: str, path: str, *, body: Any = None, params: Mapping[str, str] | None = None
+    ) -> Any:
+        """The JSON answer. `path` is percent-encoded already: see `segment`."""
+        url = URL(self.url + path, encoded=True).with_query(params)
+        session = self._session or aiohttp.ClientSession()
+        try:
+            async with session.request(
+                method, url, json=body, headers=self._headers, ssl=self._tls, timeout=self._timeout
+            ) as response:
+                return self._read_answer(response.status, await response.read())
+        except (aiohttp.ClientError, TimeoutError) as error:
+            reason = str(error) or "it did not answer in time"
+            raise RegistryUnavailable(f"cannot reach the registry at {self.url}: {reason}") from None
+        finally:
+            if session is not self._session:
+                await session.close()
+
+    async def find(self, method: str, path: str, **options: Any) -> Any:
+        """Like `request`, but None for a 404."""
+        try:
+            return await self.request(method, path, **options)
+        except RegistryError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def revision(self) -> int | None:
+        """A number that changes with every write, or None from a registry that has no contracts API."""
+        answer = await self._find_in_contracts_api("/revision")
+        return answer.get("revision") if isinstance(answer, dict) else None
+
+    async def topic_contracts(self, topic: str) -> list[Registered]:
+        answer = await self._find_in_contracts_api(f"/topics/{segment(topic)}")
+        return [Registered.model_validate(entry) for entry in (answer or {}).get("contracts", ())]
+
+    async def latest_version(self, subject: str) -> dict[str, Any] | None:
+        version: dict[str, Any] | None = await self.find(
+            "GET", f"/subjects/{segment(subject)}/versions/latest"
+        )
+        return version
+
+    async def schema_by_id(self, schema_id: int) -> SchemaSource:
+        return await self.source_of(await self.request("GET", f"/schemas/ids/{schema_id}"))
+
+    async def source_of(self, version: Mapping[str, Any], depth: int = 0) -> SchemaSource:
+        """The schema in one of Confluent's answers, with everything that it refers to."""
+        if depth > _MAX_REFERENCE_DEPTH:
+            raise RegistryError(f"schema references nest deeper than {_MAX_REFERENCE_DEPTH}")
+        references = []
+        for link in version.get("references") or ():
+            path = f"/subjects/{segment(link['subject'])}/versions/{link['version']}"
+            target = await self.request("GET", path, params={"deleted": "true"})
+            references.append(Reference(link["name"], await self.source_of(target, depth + 1)))
+        return SchemaSource(version.get("schemaType") or "AVRO", version["schema"], tuple(references))
+
+    async def ensure_schema(self, subject: str, source: SchemaSource) -> dict[str, Any]:
+        """The subject's version that holds this schema. It is registered only if missing, which needs
+        no write access otherwise. Each reference goes under a subject of its own name.
+        """
+        links = []
+        for reference in source.references:
+            target = await self.ensure_schema(reference.name, reference.source)
+            links.append({"name": reference.name, "subject": reference.name, "version": target["version"]})
+        body = {"schema": source.text, "schemaType": source.type, "references": links}
+        path = f"/subjects/{segment(subject)}"
+        version: dict[str, Any] | None = await self.find("POST", path, body=body)
+        if version is None:
+            await self.request("POST", f"{path}/versions", body=body)
+            version = await self.request("POST", path, body=body)
+        return version
+
+    async def _find_in_contracts_api(self, path: str) -> Any:
+        return await self.find("GET", f"/api/v1{path}")
+
+    def _read_answer(self, status: int, content: bytes) -> Any:
+        try:
+            body = json.loads(content) if content else None
+        except ValueError:
+            if status < 300:
+                raise RegistryUnavailable(f"{self.url} did not answer with JSON; is it a registry?") from None
+            body = None
+        if status < 300:
+            return body
+        detail = body.get("message") if isinstance(body, dict) else None
+        cause = f"the registry at {self.url} answered {status}" + (f": {detail}" if detail else "")
+        kind = RegistryUnavailable if status >= 500 or status in (408, 429) else RegistryError
+        raise kind(cause, status, body)
+
+
+def _parse_url(url: str) -> URL:
+    try:
+        address = URL(url)
+    except ValueError:
+        address = URL()
+    if address.scheme not in ("http", "https") or not address.host:
+        raise InputError("the registry's URL must look like http://host:8081 or https://host")
+    return address
+
+
+def _tls_context(ca_file: str) -> ssl.SSLContext | bool:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise InputError(f"cannot read certificates: {error.strerror or error}", file=ca_file) from None

@@ -1,0 +1,85 @@
+"""Everything that can be judged from one event alone: names, schema, key and rules."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from registry.contracts.model import Action, CheckRule, Contract, LookupRule, WindowRule
+from registry.formats import CodecOptions, parse_schema
+from registry.limits import DEFAULT_LIMITS, Limits
+from registry.paths import parse_path
+from registry.rules import Check, compile_checks
+from registry.validation.keys import key_codec
+from registry.validation.lookups import compile_lookup
+from registry.validation.renames import renamed
+from registry.violations import SCHEMA_RULE, Code, InvalidEvent, Violation, schema_violation
+
+
+class Validator:
+    def __init__(self, contract: Contract, limits: Limits = DEFAULT_LIMITS) -> None:
+        hide_names = bool(contract.pii)
+        self.contract = contract
+        self.schema = parse_schema(contract.schema_source, limits)
+        self.shape = self.schema.shape
+        self.codec = self.schema.codec(CodecOptions(contract.unknown_fields, hide_names, limits))
+        self.key = key_codec(contract.key, self.shape, limits) if contract.key else None
+        self.actions = _actions(contract)
+        self._limits = limits
+        self._renames = contract.rename
+        self._encode = self.codec.encode
+        self._checks = compile_checks(_checks(contract), self.shape, hide_names=hide_names, limits=limits)
+        self._lookups = [
+            compile_lookup(rule, self.shape, hide_names)
+            for rule in contract.rules
+            if isinstance(rule, LookupRule)
+        ]
+
+    def check(self, event: object, now: float) -> tuple[Any, bytes | None, Sequence[Violation]]:
+        """The checked value, its payload and the failed rules; or None, None and the schema's violations."""
+        try:
+            value, payload, _ = self.encode(event)
+        except InvalidEvent as error:
+            return None, None, error.violations
+        return value, payload, self.failed_rules(value, now)
+
+    def encode(self, event: object) -> tuple[Any, bytes, bytes | None]:
+        """The checked value, its payload and its key, or InvalidEvent."""
+        value, payload = self._encode(renamed(event, self._renames) if self._renames else event)
+        if len(payload) > self._limits.event_bytes:
+            raise too_large(len(payload), self._limits.event_bytes)
+        return value, payload, None if self.key is None else self.key.of(value)
+
+    def failed_rules(self, value: Any, now: float) -> Sequence[Violation]:
+        failed = self._checks(value, now)
+        if self._lookups:
+            failed = [*failed, *(violation for lookup in self._lookups for violation in lookup(value))]
+            # Blocking ones first, so that the cap cannot leave only warnings.
+            failed.sort(key=lambda violation: self.actions[violation.rule] == "warn")
+            return failed[: self._limits.violations]
+        return failed
+
+    def action_for(self, violations: Sequence[Violation]) -> Action:
+        """The strictest action among the violations; `warn` if there are none."""
+        actions = {self.actions[violation.rule] for violation in violations}
+        return "reject" if "reject" in actions else "dead_letter" if "dead_letter" in actions else "warn"
+
+
+def too_large(size: int, limit: int) -> InvalidEvent:
+    return InvalidEvent(
+        [schema_violation(Code.TOO_LARGE, "$", f"expected at most {limit:,} bytes, got {size:,}")]
+    )
+
+
+def _actions(contract: Contract) -> dict[str, Action]:
+    actions: dict[str, Action] = {SCHEMA_RULE: "dead_letter"}
+    for rule in contract.rules:
+        if not isinstance(rule, WindowRule):
+            actions[rule.name] = "warn" if contract.enforcement == "observe" else rule.on_failure
+    return actions
+
+
+def _checks(contract: Contract) -> list[Check]:
+    return [
+        Check(rule.name, rule.check, parse_path(rule.field) if rule.field else None)
+        for rule in contract.rules
+        if isinstance(rule, CheckRule)
+    ]
