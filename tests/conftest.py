@@ -2,6 +2,13 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = [
+    "tests.support.kafka",
+    "tests.support.postgres",
+    "tests.support.redis",
+    "tests.support.servers",
+]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
