@@ -2,7 +2,9 @@
 
 from registry.cli.app import run
 
-COMMANDS: dict[str, str] = {}
+COMMANDS: dict[str, str] = {
+    "secret": "registry.cli.secret:secret",
+}
 
 
 def main() -> None:

@@ -1,0 +1,127 @@
+"""Reads the auth file. It walks YAML's nodes, so names stay as written and every error has a line."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from registry.auth.hashes import PasswordHash, TokenHash, parse_hash
+from registry.auth.principal import Patterns, Principal
+from registry.errors import InputError, suggestion
+
+# A name goes into Basic credentials, a Kafka header and the audit log.
+_NAME = re.compile(r"[\w.@-]{1,128}", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    principal: Principal
+    hashes: list[TokenHash | PasswordHash]
+
+
+def read_users(path: Path) -> list[User]:
+    try:
+        return _users(_compose(path))
+    except InputError as error:
+        raise error.at(str(path)) from None
+
+
+def _compose(path: Path) -> yaml.Node:
+    try:
+        root: yaml.Node | None = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    except OSError as error:
+        raise InputError(f"cannot read the auth file: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        # PyYAML's own text shows the line, which may hold a secret pasted by mistake.
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        raise InputError("not valid YAML; a pattern that starts with * needs quotes", line=line) from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError("not a YAML file") from None
+    if root is None:
+        raise InputError("the auth file is empty; it needs `users`")
+    return root
+
+
+def _users(root: yaml.Node) -> list[User]:
+    listed = _required(_mapping(root, ["users"]), "users", root)
+    users = []
+    token_holders: dict[TokenHash, str] = {}
+    for name, node in _mapping(listed).items():
+        users.append(user := _user(name, node))
+        for token in user.hashes:
+            if isinstance(token, TokenHash) and token_holders.setdefault(token, name) != name:
+                raise _error(node, f"'{name}' has the same secret as '{token_holders[token]}'")
+    return users
+
+
+def _user(name: str, node: yaml.Node) -> User:
+    if not _NAME.fullmatch(name):
+        raise _error(node, "a user's name has 1 to 128 letters, digits or any of _ . @ -")
+    keys = _mapping(node, ["hash", "admin", "read", "write", "publish"])
+    write = _mapping(keys["write"], ["subjects", "owners"]) if "write" in keys else {}
+    is_admin = _flag(keys.get("admin"))
+    principal = Principal(
+        name,
+        is_admin=is_admin,
+        can_read=_flag(keys.get("read")) or is_admin or bool(write),
+        subjects=_patterns(write.get("subjects")),
+        owners=_patterns(write.get("owners")),
+        topics=_patterns(keys.get("publish")),
+    )
+    return User(principal, [_hash(item) for item in _one_or_many(_required(keys, "hash", node))])
+
+
+def _hash(node: yaml.Node) -> TokenHash | PasswordHash:
+    try:
+        return parse_hash(_text(node))
+    except InputError as error:
+        raise _error(node, error.cause) from None
+
+
+def _patterns(node: yaml.Node | None) -> Patterns:
+    return Patterns(map(_text, _one_or_many(node)) if node else ())
+
+
+def _flag(node: yaml.Node | None) -> bool:
+    if node and node.value not in ("true", "false"):
+        raise _error(node, "expected true or false")
+    return node is not None and node.value == "true"
+
+
+def _mapping(node: yaml.Node, known: Collection[str] = ()) -> dict[str, yaml.Node]:
+    keys = f" with the keys {', '.join(known)}" if known else ""
+    if not isinstance(node, yaml.MappingNode):
+        raise _error(node, f"expected a mapping{keys}")
+    entries = {}
+    for key, value in node.value:
+        name = _text(key)
+        if known and name not in known:
+            raise _error(key, f"unknown key in a mapping{keys}{suggestion(name, known)}")
+        if name in entries:
+            raise _error(key, f"'{name}' is given twice")
+        entries[name] = value
+    return entries
+
+
+def _required(entries: dict[str, yaml.Node], key: str, parent: yaml.Node) -> yaml.Node:
+    if key not in entries:
+        raise _error(parent, f"`{key}` is missing")
+    return entries[key]
+
+
+def _one_or_many(node: yaml.Node) -> list[yaml.Node]:
+    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
+
+
+def _text(node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode) or not node.value:
+        raise _error(node, "expected text")
+    if node.tag.startswith("!"):
+        raise _error(node, "a YAML tag means nothing here; a pattern cannot be negated")
+    return str(node.value)
+
+
+def _error(node: yaml.Node, cause: str) -> InputError:
+    return InputError(cause, line=node.start_mark.line + 1)

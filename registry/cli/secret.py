@@ -1,0 +1,30 @@
+"""`registry secret`."""
+
+import getpass
+import sys
+from typing import Annotated
+
+import typer
+
+from registry.auth.hashes import generate_token, hash_password, hash_token
+from registry.errors import InputError
+
+
+def secret(
+    password: Annotated[
+        bool, typer.Option("--password", help="Hash a password of your own, typed or piped in.")
+    ] = False,
+) -> None:
+    """Make a secret for a client, and its hash for the auth file."""
+    if password:
+        print(f"hash: {hash_password(_read_password())}")
+    else:
+        token = generate_token()
+        print(f"secret: {token}\nhash: {hash_token(token)}")
+
+
+def _read_password() -> str:
+    password = getpass.getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
+    if not password:
+        raise InputError("the password is empty")
+    return password

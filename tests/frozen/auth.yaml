@@ -1,0 +1,6 @@
+users:
+  ann:
+    admin: true
+    hash:
+      - sha256:08655a57b7489511145bfc9a2e4c0136bb892bf3595a3887e8935315ba91f50b
+      - scrypt:1:0fa4f6daf4d317089e70ad28b3066b6a:392f545d21384400cc59daab8d8c1cc6856174f7398ae79b86a3ef9fb3d1b5ca
