@@ -2,7 +2,9 @@
 
 from registry.cli.app import run
 
-COMMANDS: dict[str, str] = {}
+COMMANDS: dict[str, str] = {
+    "keygen": "gatekeeper.cli.keygen:keygen",
+}
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Dead letters: writing them privately and exactly, reading them, and replaying them."""

@@ -1,0 +1,236 @@
+"""Writes dead letters. Whatever the event is, there is a letter, and it fits the topic."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeAlias
+
+import orjson
+
+from gatekeeper.dead_letters.exact import Capture, base64_text, plain_json, readable, valid_unicode
+from gatekeeper.dead_letters.masking import MASKED, compile_mask
+from gatekeeper.dead_letters.original import (
+    MAX_UNPACKED_BYTES,
+    Encoding,
+    Headers,
+    Unreadable,
+    original_json,
+    pack,
+)
+from gatekeeper.keys import Keyring
+from registry.contracts.model import Contract
+from registry.errors import InputError
+from registry.limits import DEFAULT_LIMITS, Limits
+from registry.paths import parse_path
+from registry.shapes import Shape
+from registry.violations import Violation
+
+__all__ = ["FORMAT", "LetterWriter", "Unreadable"]
+
+FORMAT = 1
+LetterRecord: TypeAlias = tuple[bytes, bytes, list[tuple[str, bytes | None]]]
+
+_RECORD_OVERHEAD = 128  # what Kafka adds to a batch of one record, rounded up
+_HEADER_OVERHEAD = 10
+_SHORT_TEXT = 256
+_PREVIEW_BYTES = 1000
+_TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+class _Captured(NamedTuple):
+    encoding: Encoding
+    text: bytes
+    copy: Any
+    """Plain JSON, not yet masked."""
+    losses: Sequence[str] = ()
+
+
+class LetterWriter:
+    """Writes the letters of one contract."""
+
+    def __init__(
+        self,
+        contract: Contract,
+        shape: Shape,
+        *,
+        seal_keys: Keyring | None,
+        omit_original: bool,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
+        if contract.pii and seal_keys is None and not omit_original:
+            raise InputError(
+                f"{contract.label} tags personal data, so its dead letters are encrypted: set "
+                "GATEKEEPER_SEAL_KEYS to a key from `gatekeeper keygen`, or choose dead_letter_original=omit"
+            )
+        self._contract = contract
+        self._label = contract.label.encode()
+        self._mask = compile_mask(contract, shape) if contract.pii else None
+        self._seal_keys = seal_keys if contract.pii else None
+        self._omit_original = omit_original
+        self._key_paths = [parse_path(path) for path in contract.key.fields] if contract.key else []
+
+    def write(
+        self,
+        event: object,
+        *,
+        key: bytes | None,
+        headers: Headers,
+        event_id: str,
+        producer: str,
+        violations: Sequence[Violation],
+        now: float,
+        timestamp: int | None,
+        partition: int | None,
+        max_bytes: int,
+    ) -> LetterRecord:
+        """The key, value and headers of the letter's record."""
+        captured = _capture(event)
+        left_out: dict[str, str] = {}
+        letter: dict[str, Any] = {
+            "format": FORMAT,
+            "id": valid_unicode(event_id),
+            "topic": self._contract.topic,
+            "contract": self._contract.contract_id,
+            "version": self._contract.version,
+            "producer": valid_unicode(producer),
+            "rejected_at": datetime.fromtimestamp(now, UTC),
+            "violations": [_violation_json(violation) for violation in violations],
+            "event": self._masked(captured),
+            "replayable": not (self._omit_original or captured.losses),
+            "left_out": left_out,
+            "original": None,
+        }
+        original = None
+        if self._omit_original:
+            left_out["original"] = "dead_letter_original is omit"
+        else:
+            original = original_json(captured.encoding, captured.text, key, headers, timestamp, partition)
+            letter["original"] = pack(original, letter, self._seal_keys)
+        if captured.losses:
+            left_out["values"] = f"the event held {' and '.join(captured.losses)}"
+
+        own_headers: list[tuple[str, bytes | None]] = [
+            ("gatekeeper.event_id", letter["id"].encode()),
+            ("gatekeeper.contract", self._label),
+            ("gatekeeper.producer", letter["producer"].encode()),
+        ]
+        record_key = self._record_key(key, captured.copy, letter["event"]) or letter["id"].encode()
+        record = (
+            record_key,
+            _dumps(letter),
+            (own_headers + self._passed_on(headers) if headers else own_headers),
+        )
+        if _size(record) <= max_bytes:
+            return record
+        for smaller in self._smaller(letter, original, max_bytes):
+            record = record_key[:_SHORT_TEXT], _dumps(smaller), own_headers
+            if _size(record) <= max_bytes:
+                break
+        return record
+
+    def _masked(self, captured: _Captured) -> Any:
+        if self._mask is None:
+            return captured.copy
+        if captured.encoding == "bytes":
+            return MASKED
+        try:
+            return self._mask.apply(captured.copy)
+        except RecursionError:
+            return MASKED
+
+    def _record_key(self, given: bytes | None, clear: Any, masked: Any) -> bytes | None:
+        """Events with one key give letters with one key, which keeps them in order for a replay."""
+        shown = self._key_in(masked)
+        key = given or (shown if clear is masked else self._key_in(clear))
+        if self._mask is None or key is None or key == shown:
+            return key
+        return self._seal_keys.pseudonym(key) if self._seal_keys else None
+
+    def _key_in(self, event: Any) -> bytes | None:
+        parts = []
+        for path in self._key_paths:
+            value = event
+            for step in path:
+                value = value.get(step) if type(value) is dict else None
+            if type(value) not in (str, int):
+                return None
+            parts.append(str(value))
+        return ",".join(parts).encode() or None
+
+    def _passed_on(self, headers: Headers) -> list[tuple[str, bytes | None]]:
+        """No contract describes headers, so where there is personal data only a trace's id stays in clear."""
+        if self._mask is None:
+            return [
+                (valid_unicode(name), value) for name, value in headers if not name.startswith("gatekeeper.")
+            ]
+        return [(name, value) for name, value in headers if name == "traceparent" and _is_trace(value)]
+
+    def _smaller(self, letter: dict[str, Any], original: bytes | None, room: int) -> Iterator[dict[str, Any]]:
+        """Ever smaller forms of a letter. The original goes last, as a replay needs it."""
+        yield letter
+        reason = f"too large for a letter of {room:,} bytes"
+        if original is not None:
+            if len(original) <= MAX_UNPACKED_BYTES:
+                letter = letter | {"original": pack(original, letter, self._seal_keys, compress=True)}
+                yield letter
+                yield _without(letter, "event", reason)
+                yield from _with_fewer_violations(_without(letter, "event", reason))
+            letter = _without(letter, "original", f"{len(original):,} bytes, {reason}") | {
+                "replayable": False
+            }
+            yield letter
+        letter = _without(letter, "event", reason)
+        yield letter
+        yield from _with_fewer_violations(letter)
+
+
+def _capture(event: object) -> _Captured:
+    if isinstance(event, Unreadable):
+        preview = event.data[:_PREVIEW_BYTES].decode(errors="backslashreplace")
+        return _Captured("bytes", orjson.dumps(base64_text(event.data)), preview)
+    try:
+        if plain := plain_json(event):
+            return _Captured("json", *plain)
+        capture = Capture(event)
+        return _Captured("tagged", orjson.dumps(capture.tree), readable(capture.tree), sorted(capture.losses))
+    except Exception:  # the stack ran out, or another thread is changing the event
+        return _Captured("json", b"null", None, ["something that could not be read"])
+
+
+def _violation_json(violation: Violation) -> dict[str, str]:
+    return violation.as_json() | {
+        "path": valid_unicode(violation.path),
+        "message": valid_unicode(violation.message),
+    }
+
+
+def _dumps(letter: dict[str, Any]) -> bytes:
+    try:
+        return orjson.dumps(letter, option=orjson.OPT_UTC_Z)
+    except TypeError:
+        return orjson.dumps(_without(letter, "event", "nested too deeply"), option=orjson.OPT_UTC_Z)
+
+
+def _without(letter: dict[str, Any], part: str, reason: str, rest: Any = None) -> dict[str, Any]:
+    return letter | {part: rest, "left_out": letter["left_out"] | {part: reason}}
+
+
+def _with_fewer_violations(letter: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    short = [{name: text[:_SHORT_TEXT] for name, text in each.items()} for each in letter["violations"]]
+    count = len(short)
+    while count:
+        reason = f"kept {count} of {len(short)}, with texts cut at {_SHORT_TEXT} characters"
+        yield _without(letter, "violations", reason, short[:count])
+        count //= 2
+
+
+def _is_trace(value: bytes | None) -> bool:
+    return value is not None and _TRACEPARENT.fullmatch(value) is not None
+
+
+def _size(record: LetterRecord) -> int:
+    key, value, headers = record
+    size = _RECORD_OVERHEAD + len(key) + len(value)
+    for name, content in headers:
+        size += _HEADER_OVERHEAD + len(name.encode()) + len(content or b"")
+    return size

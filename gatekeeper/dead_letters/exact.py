@@ -1,0 +1,213 @@
+"""Any event as JSON from which it comes back exactly.
+
+What JSON cannot hold is written as `{"$": tag, "value": ...}`. An object that has a `$` of its own is written
+as pairs, so no event can be mistaken for a tag.
+"""
+
+import math
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+import orjson
+
+from registry.formats.objects import unwrap
+from registry.times import NanoDatetime, format_span, span_from_nanos, span_nanos
+
+_MAX_DEPTH = 240  # orjson writes 254 levels
+_MAX_VALUES = 1_000_000
+_LARGEST_SHOWN_BITS = 4096
+_ONLY_JSON = (
+    orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
+)
+
+
+def plain_json(event: object) -> tuple[bytes, Any] | None:
+    """The text and a copy of an event that JSON holds as it is, which nearly all are."""
+    try:
+        text = orjson.dumps(event, option=_ONLY_JSON)
+    except TypeError:
+        return None
+    copy = orjson.loads(text)
+    # orjson writes NaN as null, and tuples, enums and UUIDs as something else, without a word.
+    return (text, copy) if copy == event else None
+
+
+def base64_text(data: bytes) -> str:
+    return b64encode(data).decode()
+
+
+def valid_unicode(text: str) -> str:
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _write_datetime(value: datetime) -> list[Any]:
+    zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
+    return [datetime.isoformat(value), getattr(value, "nanosecond", 0), zone]
+
+
+def _read_datetime(parts: list[Any]) -> datetime:
+    text, nanosecond, zone = parts
+    value = datetime.fromisoformat(text)
+    if zone is not None:
+        value = _in_zone(value, zone)
+    if nanosecond:
+        value = NanoDatetime.combine(value.date(), value.timetz())
+        value.nanosecond = nanosecond
+    return value
+
+
+def _in_zone(value: datetime, zone: str) -> datetime:
+    """The offset that was recorded stands if this machine does not know the zone, or disagrees with it."""
+    try:
+        readings = [value.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1)]
+    except (KeyError, ValueError, OSError):
+        return value
+    return next((reading for reading in readings if reading.utcoffset() == value.utcoffset()), value)
+
+
+def _show_integer(value: int) -> str:
+    return str(value) if value.bit_length() <= _LARGEST_SHOWN_BITS else f"<{value.bit_length()}-bit integer>"
+
+
+@dataclass(frozen=True, slots=True)
+class _Scalar:
+    type: type
+    write: Callable[[Any], Any]
+    read: Callable[[Any], Any]
+    show: Callable[[Any], str]
+
+
+_SCALARS = {
+    "text": _Scalar(
+        str,
+        lambda text: base64_text(text.encode(errors="surrogatepass")),
+        lambda data: b64decode(data).decode(errors="surrogatepass"),
+        valid_unicode,
+    ),
+    "integer": _Scalar(int, hex, lambda digits: int(digits, 16), _show_integer),
+    "float": _Scalar(float, repr, float, repr),
+    "decimal": _Scalar(Decimal, str, Decimal, str),
+    "bytes": _Scalar(bytes, base64_text, b64decode, base64_text),
+    "datetime": _Scalar(datetime, _write_datetime, _read_datetime, datetime.isoformat),
+    "date": _Scalar(date, date.isoformat, date.fromisoformat, date.isoformat),
+    "time": _Scalar(time, time.isoformat, time.fromisoformat, time.isoformat),
+    "duration": _Scalar(
+        timedelta, lambda span: str(span_nanos(span)), lambda nanos: span_from_nanos(int(nanos)), format_span
+    ),
+    "uuid": _Scalar(UUID, str, UUID, str),
+}
+
+
+def _is_json_scalar(value: object) -> bool:
+    if type(value) is str:
+        return value.isascii() or valid_unicode(value) == value
+    if type(value) is int:
+        return -(2**63) <= value < 2**64
+    if type(value) is float:
+        return math.isfinite(value)
+    return value is None or type(value) is bool
+
+
+def _tagged(tag: str, value: Any) -> dict[str, Any]:
+    return {"$": tag, "value": value}
+
+
+class Capture:
+    """An event as tagged JSON. Whatever cannot be kept gives way to a note, which is also in `losses`."""
+
+    def __init__(self, event: object) -> None:
+        self.losses: set[str] = set()
+        self._values_left = _MAX_VALUES
+        self._above: set[int] = set()
+        self.tree = self._capture(event, 0)
+
+    def _capture(self, given: object, depth: int) -> Any:
+        self._values_left -= 1
+        if _is_json_scalar(given):
+            return given
+        if self._values_left < 0:
+            return self._lost(f"more than {_MAX_VALUES:,} values")
+        if id(given) in self._above:
+            return self._lost("a value that contains itself")
+        if depth > _MAX_DEPTH:
+            return self._lost("values nested too deeply")
+        self._above.add(id(given))
+        try:
+            return self._convert(given if type(given) is tuple else unwrap(given), depth)
+        except Exception:  # a sender's own class can raise anything, and its message may quote data
+            return self._lost("an object that could not be read")
+        finally:
+            self._above.discard(id(given))
+
+    def _convert(self, value: Any, depth: int) -> Any:
+        if isinstance(value, dict):
+            if "$" not in value and all(type(name) is str and _is_json_scalar(name) for name in value):
+                return {name: self._capture(item, depth + 1) for name, item in value.items()}
+            return _tagged(
+                "pairs", [[self._capture(part, depth + 3) for part in pair] for pair in value.items()]
+            )
+        if isinstance(value, list):
+            return [self._capture(item, depth + 1) for item in value]
+        if isinstance(value, tuple):
+            return _tagged("tuple", [self._capture(item, depth + 2) for item in value])
+        if _is_json_scalar(value):
+            return value
+        for tag, scalar in _SCALARS.items():
+            if isinstance(value, scalar.type):
+                return _tagged(tag, scalar.write(value))
+        return self._lost("an object of an unsupported type")
+
+    def _lost(self, what: str) -> dict[str, Any]:
+        self.losses.add(what)
+        return _tagged("lost", what)
+
+
+def restore(tree: Any) -> Any:
+    """The event that was captured."""
+    if isinstance(tree, list):
+        return [restore(item) for item in tree]
+    if not isinstance(tree, dict):
+        return tree
+    match tree.get("$"):
+        case None:
+            return {name: restore(item) for name, item in tree.items()}
+        case "pairs":
+            return {_hashable(restore(name)): restore(item) for name, item in tree["value"]}
+        case "tuple":
+            return tuple(restore(tree["value"]))
+        case "lost":
+            return f"<{tree['value']}>"
+        case tag:
+            return _SCALARS[tag].read(tree["value"])
+
+
+def _hashable(name: Any) -> Any:
+    # A frozen set or model can be a key, but comes back as a list or a dict.
+    if isinstance(name, dict):
+        name = list(name.items())
+    return tuple(map(_hashable, name)) if isinstance(name, list | tuple) else name
+
+
+def readable(tree: Any) -> Any:
+    """The event that was captured as plain JSON, for people: close to it, but not exact."""
+    if isinstance(tree, list):
+        return [readable(item) for item in tree]
+    if not isinstance(tree, dict):
+        return tree
+    match tree.get("$"):
+        case None:
+            return {name: readable(item) for name, item in tree.items()}
+        case "pairs":
+            return {str(readable(name)): readable(item) for name, item in tree["value"]}
+        case "tuple":
+            return readable(tree["value"])
+        case "lost":
+            return restore(tree)
+        case tag:
+            return _SCALARS[tag].show(restore(tree))

@@ -1,0 +1,135 @@
+"""The readable copy of an event whose contract tags personal data.
+
+The event is invalid, so nothing is assumed about it: a value shows only where the schema puts an untagged
+scalar, and a name only where the schema declares it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from registry.contracts.model import Contract
+from registry.paths import FieldPath, alternatives, parse_path, resolve
+from registry.shapes import Field, Kind, Shape
+
+MASKED = "***"
+_CONTAINERS = (Kind.RECORD, Kind.MAP, Kind.LIST)
+_AVRO_BRANCHES = frozenset({"boolean", "int", "long", "float", "double", "bytes", "string", "array", "map"})
+
+
+@dataclass(eq=False, slots=True)
+class Mask:
+    """What may show at one place of an event. As it starts out, nothing does."""
+
+    shows_scalar: bool = False
+    fields: dict[str, "Mask"] = field(default_factory=dict)
+    map_values: "Mask | None" = None
+    list_items: "Mask | None" = None
+    branches: frozenset[str] = frozenset()
+    """The names that a union's value may be wrapped in."""
+
+    def apply(self, value: Any) -> Any:
+        """A masked copy of plain JSON."""
+        if type(value) is dict:
+            return self._apply_to_object(value)
+        if type(value) is list:
+            return MASKED if self.list_items is None else list(map(self.list_items.apply, value))
+        return value if self.shows_scalar or value is None else MASKED
+
+    def _apply_to_object(self, value: dict[str, Any]) -> Any:
+        fields = self.fields
+        masked = {}
+        strangers = 0
+        for name, item in value.items():
+            if name in fields:
+                mask = fields[name]
+                plain = mask.shows_scalar and type(item) is not dict and type(item) is not list
+                masked[name] = item if plain else mask.apply(item)
+            elif len(value) == 1 and name in self.branches:
+                masked[name] = self.apply(item)
+            elif fields or self.map_values:
+                strangers += 1
+                masked[f"{MASKED}{strangers}"] = self.map_values.apply(item) if self.map_values else MASKED
+            else:
+                return MASKED
+        return masked
+
+
+def compile_mask(contract: Contract, root: Shape) -> Mask:
+    tagged = [_last_fields(root, parse_path(path)) for path in contract.pii]
+    if not all(tagged):
+        return Mask()
+    return _Compiler({each for fields in tagged for each in fields}, root, contract.rename).run()
+
+
+def _last_fields(root: Shape, path: FieldPath) -> list[Field]:
+    """The last declared field on each way along a path.
+
+    Masking the field, not the path, covers every place where its record type is used or recurs.
+    """
+    found: list[Field] = []
+    for depth in reversed(range(len(path))):
+        parents = [option for shape in resolve(root, path[:depth]) for option in alternatives(shape)]
+        found += [parent.fields[name] for parent in parents if (name := str(path[depth])) in parent.fields]
+        if found and not any(parent.kind in (Kind.MAP, Kind.ANY) for parent in parents):
+            break
+    return found
+
+
+class _Compiler:
+    """Makes one mask for each set of shapes that a place may have, so recursive types give a cycle."""
+
+    def __init__(self, tagged: set[Field], root: Shape, rename: dict[str, str]) -> None:
+        self._tagged = tagged
+        self._root = root
+        self._rename = rename
+        self._masks: dict[frozenset[Shape], Mask] = {}
+        self._unfilled: list[frozenset[Shape]] = []
+
+    def run(self) -> Mask:
+        mask = self._mask_of([self._root])
+        while self._unfilled:
+            self._fill(self._unfilled.pop())
+        declared = dict(mask.fields)
+        for old, new in self._rename.items():
+            # A name that is both declared and renamed could be either field.
+            mask.fields[old] = Mask() if old in declared else declared.get(new, Mask())
+        return mask
+
+    def _mask_of(self, shapes: Iterable[Shape]) -> Mask:
+        key = frozenset(shapes)
+        if key not in self._masks:
+            self._masks[key] = Mask()
+            self._unfilled.append(key)
+        return self._masks[key]
+
+    def _fill(self, shapes: frozenset[Shape]) -> None:
+        mask = self._masks[shapes]
+        options = [option for shape in shapes for option in alternatives(shape)]
+        mask.shows_scalar = not any(option.kind in _CONTAINERS for option in options)
+        mask.fields = self._field_masks(options)
+        mask.list_items = self._item_mask(options, Kind.LIST)
+        if not mask.fields:  # beside declared fields, any other name may be a misspelt one
+            mask.map_values = self._item_mask(options, Kind.MAP)
+        if any(shape.nullable or shape.kind is Kind.UNION for shape in shapes):
+            labels = [option.label.rpartition(" ")[2] for option in options]
+            mask.branches = _AVRO_BRANCHES.union(labels, (label.rpartition(".")[2] for label in labels))
+
+    def _field_masks(self, options: list[Shape]) -> dict[str, Mask]:
+        named: dict[str, list[Field]] = defaultdict(list)
+        for option in options:
+            for declared in option.fields.values():
+                for name in (declared.name, *declared.aliases):
+                    named[name].append(declared)
+        return {
+            name: Mask()
+            if self._tagged.intersection(fields)
+            else self._mask_of(each.shape for each in fields)
+            for name, fields in named.items()
+        }
+
+    def _item_mask(self, options: list[Shape], kind: Kind) -> Mask | None:
+        items = [option.items for option in options if option.kind is kind]
+        described = [shape for shape in items if shape is not None and shape.kind is not Kind.ANY]
+        return self._mask_of(described) if items and described == items else None

@@ -1,0 +1,87 @@
+"""Named AES-GCM keys. The first of a ring encrypts and any of them decrypts, so keys can rotate."""
+
+import hashlib
+import os
+import re
+import secrets
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from typing import Self
+
+from registry.errors import InputError
+
+KEY_BYTES = 32
+_NONCE_BYTES = 12
+_TAG_BYTES = 16
+_KEY_ID = re.compile(r"[A-Za-z0-9_.-]{1,32}")
+
+
+class CannotDecrypt(InputError):
+    """The key is missing or wrong, or the data was changed. The message names the key by its id."""
+
+
+def generate_key(key_id: str | None = None) -> str:
+    """A new random key as `id:base64`."""
+    if key_id is not None and not _KEY_ID.fullmatch(key_id):
+        raise InputError("a key id has 1 to 32 letters, digits, dots, hyphens or underscores")
+    return f"{key_id or secrets.token_hex(4)}:{b64encode(secrets.token_bytes(KEY_BYTES)).decode()}"
+
+
+class Keyring:
+    def __init__(self, keys: Mapping[str, bytes], setting: str) -> None:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        self.setting = setting
+        self.current_id = next(iter(keys))
+        self._ciphers = {key_id: AESGCM(key) for key_id, key in keys.items()}
+        derived = hashlib.blake2b(key=keys[self.current_id], person=b"pseudonym").digest()
+        self._pseudonyms = hashlib.blake2b(key=derived, digest_size=16)
+
+    @classmethod
+    def parse(cls, text: str, setting: str) -> Self:
+        """Read `id:base64,id:base64`. Errors name `setting` and quote no key."""
+        keys: dict[str, bytes] = {}
+        for position, entry in enumerate(text.split(","), 1):
+            key_id, _, encoded = entry.strip().partition(":")
+            key = _decode(encoded)
+            if not _KEY_ID.fullmatch(key_id) or len(key) != KEY_BYTES:
+                raise InputError(
+                    f"{setting}: key {position} is not an id, a colon and {KEY_BYTES} bytes in base64; "
+                    "`gatekeeper keygen` makes one"
+                )
+            if key_id in keys:
+                raise InputError(f"{setting}: two keys have the id '{key_id}'")
+            keys[key_id] = key
+        return cls(keys, setting)
+
+    def encrypt(self, data: bytes, context: bytes) -> bytes:
+        """Nonce, ciphertext and tag, under the key `current_id`. It opens only with the same `context`."""
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._ciphers[self.current_id].encrypt(nonce, data, context)
+
+    def decrypt(self, key_id: str, data: bytes, context: bytes) -> bytes:
+        from cryptography.exceptions import InvalidTag
+
+        if not _KEY_ID.fullmatch(key_id) or len(data) < _NONCE_BYTES + _TAG_BYTES:
+            raise CannotDecrypt("the encrypted data is damaged")
+        if key_id not in self._ciphers:
+            raise CannotDecrypt(f"the key '{key_id}' is not in {self.setting}")
+        try:
+            return self._ciphers[key_id].decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], context)
+        except InvalidTag:
+            raise CannotDecrypt(
+                f"the key '{key_id}' in {self.setting} is the wrong one, or the data was changed"
+            ) from None
+
+    def pseudonym(self, data: bytes) -> bytes:
+        """Text that is equal for equal data, and tells nothing else to whoever lacks the key."""
+        digest = self._pseudonyms.copy()
+        digest.update(data)
+        return digest.hexdigest().encode()
+
+
+def _decode(encoded: str) -> bytes:
+    try:
+        return b64decode(encoded, validate=True)
+    except ValueError:
+        return b""

@@ -1,0 +1,60 @@
+"""Applies a contract's treatments to checked values."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+from typing import Any
+
+from gatekeeper.keys import Keyring
+from gatekeeper.pii.fields import FIELD_KEYS, HASH_KEY, encrypt_field, hash_field
+from registry.contracts.model import Contract
+from registry.contracts.pii import LEFT_OUT, Plan, plan_treatments
+from registry.errors import InputError
+from registry.shapes import Shape
+
+_SHORTEST_HASH_KEY = 16
+
+
+def compile_treatments(
+    contract: Contract, shape: Shape, *, hash_key: str | None, field_keys: Keyring | None
+) -> Callable[[Any], Any] | None:
+    """A function from a checked value to what the topic gets, which copies whatever it changes."""
+    used = set(contract.pii.values()) - {"keep"}
+    if not used:
+        return None
+    if "hash" in used and len(hash_key or "") < _SHORTEST_HASH_KEY:
+        raise _no_key(contract, "hashes", f"{HASH_KEY} (at least {_SHORTEST_HASH_KEY} characters)")
+    if "encrypt" in used and field_keys is None:
+        raise _no_key(contract, "encrypts", FIELD_KEYS)
+    converters: dict[str, Callable[[Any], Any]] = {"hash": partial(hash_field, key=hash_key)}
+    if field_keys is not None:
+        converters["encrypt"] = partial(encrypt_field, keys=field_keys)
+
+    def treat(plan: Plan, value: Any) -> Any:
+        if value is None:
+            return None
+        if plan.treatment == "redact":
+            return plan.replacement
+        if isinstance(value, dict):
+            return treat_object(plan, value)
+        if isinstance(value, list):
+            return value if plan.each is None else [treat(plan.each, item) for item in value]
+        return value if plan.treatment == "keep" else converters[plan.treatment](value)
+
+    def treat_object(plan: Plan, value: dict[Any, Any]) -> dict[Any, Any]:
+        treated = copy(value)
+        for name in value:
+            inner = plan.fields.get(name) or (None if name in plan.declared else plan.each)
+            if inner is not None:
+                treated[name] = treat(inner, value[name])
+                if treated[name] is LEFT_OUT:
+                    del treated[name]
+        return treated
+
+    return partial(treat, plan_treatments(contract, shape))
+
+
+def _no_key(contract: Contract, verb: str, setting: str) -> InputError:
+    return InputError(
+        f"{contract.label} {verb} personal data: set {setting} to a key from `gatekeeper keygen`"
+    )

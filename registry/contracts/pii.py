@@ -1,0 +1,240 @@
+"""Where a contract's PII treatments apply, and whether what they give still fits the schema."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from registry.contracts.model import Contract, Treatment
+from registry.errors import ContractError, InputError
+from registry.paths import EACH, FieldPath, Step, alternatives, parse_path, resolve
+from registry.shapes import Field, Kind, Shape
+
+REDACTED = "[redacted]"
+LEFT_OUT: Any = object()
+"""The replacement of a redacted field that can hold no placeholder, but may be absent."""
+
+_LENGTHS: dict[tuple[Treatment, Kind], tuple[int, float]] = {
+    ("redact", Kind.STRING): (len(REDACTED), len(REDACTED)),
+    ("redact", Kind.BYTES): (0, 0),
+    ("hash", Kind.STRING): (64, 64),
+    ("hash", Kind.BYTES): (32, 32),
+    ("encrypt", Kind.STRING): (40, float("inf")),
+    ("encrypt", Kind.BYTES): (40, float("inf")),
+}
+"""The shortest and the longest result of each treatment, on the kinds that can hold one."""
+
+
+@dataclass(eq=False, slots=True)
+class Plan:
+    """What happens at one place of a checked value. A recursive type gives a cycle of plans."""
+
+    treatment: Treatment = "keep"
+    replacement: Any = None
+    """What `redact` puts here."""
+    fields: dict[Any, "Plan"] = field(default_factory=dict)
+    each: "Plan | None" = None
+    """For a list's elements, and the values under any name that is not in `fields` or `declared`."""
+    declared: frozenset[str] = frozenset()
+
+
+def check_treatments(contract: Contract, shape: Shape) -> None:
+    """Raises ContractError for a tag that names no field, or whose treatment the schema would refuse."""
+    plan_treatments(contract, shape)
+
+
+def plan_treatments(contract: Contract, shape: Shape) -> Plan:
+    tags = []
+    for text, treatment in contract.pii.items():
+        try:
+            path = parse_path(text)
+            resolve(shape, path)
+        except InputError as error:
+            raise _error(contract, text, error.cause) from None
+        _check_key(contract, text, treatment)
+        tags.append(_Tag(len(path), text, treatment, path))
+    if all(tag.treatment == "keep" for tag in tags):
+        return Plan()
+    return _Planner(contract).plan([shape], frozenset(tags), frozenset(), optional=False)
+
+
+def _error(contract: Contract, text: str, cause: str) -> ContractError:
+    return ContractError(f"pii '{text}': {cause}").at(*contract.origin.place(f"pii.{text}"))
+
+
+def _check_key(contract: Contract, text: str, treatment: Treatment) -> None:
+    path = parse_path(text)
+    if contract.key is None or all(parse_path(name)[: len(path)] != path for name in contract.key.fields):
+        return
+    if treatment == "encrypt":
+        raise _error(contract, text, "encrypting the key would scatter its events over partitions; use hash")
+    if treatment == "redact":
+        raise _error(contract, text, "redacting the key would give all events the same one; use hash")
+
+
+class _Tag(NamedTuple):
+    depth: int
+    """Of several tags for one place, the one with the longest path holds."""
+    text: str
+    treatment: Treatment
+    rest: FieldPath
+    """The steps from here to the tagged place."""
+
+
+_Recurring = frozenset[tuple[int, _Tag]]
+"""Tags that apply again wherever a record type, known by the id of its fields, occurs inside itself."""
+
+
+class _Planner:
+    def __init__(self, contract: Contract) -> None:
+        self._contract = contract
+        self._plans: dict[object, Plan] = {}
+        self._inside: dict[Shape, set[int]] = {}
+
+    def plan(
+        self, shapes: list[Shape], tags: frozenset[_Tag], recurring: _Recurring, *, optional: bool
+    ) -> Plan:
+        options = [option for shape in shapes for option in alternatives(shape)]
+        records = {id(option.fields) for option in options if option.fields}
+        tags |= {tag for record, tag in recurring if record in records}
+        recurring |= {(record, tag) for record in records for tag in tags if tag.rest}
+        recurring = frozenset(
+            pair for pair in recurring if any(pair[0] in self._records_in(o) for o in options)
+        )
+        state = (frozenset(shapes), tags, recurring, optional)
+        if state in self._plans:
+            return self._plans[state]
+        plan = self._plans[state] = Plan()
+
+        here = max((tag for tag in tags if not tag.rest), key=lambda tag: tag[:2], default=None)
+        below = frozenset(tag for tag in tags if tag.rest)
+        if here is not None and here.treatment == "redact":
+            plan.treatment, plan.replacement = "redact", self._replacement(here, shapes, optional)
+            return plan
+        if here is not None and here.treatment != "keep":
+            plan.treatment = here.treatment
+            self._check_fit(here, options)
+            if any(option.items for option in options):
+                below |= {here._replace(rest=(EACH,))}
+        if below or recurring:
+            self._plan_children(plan, options, below, recurring)
+        return plan
+
+    def _plan_children(
+        self, plan: Plan, options: list[Shape], tags: frozenset[_Tag], recurring: _Recurring
+    ) -> None:
+        plan.declared = frozenset(name for option in options for name in option.fields)
+        for step in {EACH, *plan.declared, *(tag.rest[0] for tag in tags)}:
+            steps = (step,) if step in plan.declared else (step, EACH)
+            inner = frozenset(tag._replace(rest=tag.rest[1:]) for tag in tags if tag.rest[0] in steps)
+            shapes, optional = _children(options, step)
+            if not shapes or not (inner or any(self._leads_to(shape, recurring) for shape in shapes)):
+                continue
+            child = self.plan(shapes, inner, recurring, optional=optional)
+            if step is EACH:
+                plan.each = child
+                self._check_distinct(options, inner)
+            else:
+                plan.fields[step] = child
+
+    def _leads_to(self, shape: Shape, recurring: _Recurring) -> bool:
+        reachable = self._records_in(shape) | {id(option.fields) for option in alternatives(shape)}
+        return any(record in reachable for record, _ in recurring)
+
+    def _records_in(self, outer: Shape) -> set[int]:
+        if outer not in self._inside:
+            seen: set[Shape] = set()
+            waiting = _parts(outer)
+            while waiting:
+                if (shape := waiting.pop()) not in seen:
+                    seen.add(shape)
+                    waiting += _parts(shape)
+            self._inside[outer] = {id(shape.fields) for shape in seen if shape.fields}
+        return self._inside[outer]
+
+    def _check_fit(self, tag: _Tag, options: list[Shape]) -> None:
+        for option in options:
+            if option.kind not in (Kind.LIST, Kind.MAP, Kind.NULL) and (
+                why := _misfit(tag.treatment, option)
+            ):
+                raise _error(self._contract, tag.text, f"{tag.treatment} would not fit the schema: {why}")
+
+    def _check_distinct(self, options: list[Shape], tags: Iterable[_Tag]) -> None:
+        if any(option.constraints.get("uniqueItems") for option in options):
+            for tag in tags:
+                if tag.treatment == "redact":
+                    raise _error(
+                        self._contract, tag.text, "redact could make equal items, which must be unique"
+                    )
+
+    def _replacement(self, tag: _Tag, shapes: list[Shape], optional: bool) -> Any:
+        first, *others = (_blank(shape, frozenset()) for shape in shapes)
+        if first is not LEFT_OUT and all(other == first for other in others):
+            return first
+        if all(shape.nullable for shape in shapes):
+            return None
+        if optional:
+            return LEFT_OUT
+        why = _misfit("redact", shapes[0]) or "its types differ between the branches of a union"
+        cause = f"redact would not fit the schema: {why}, and the field can be neither null nor absent"
+        raise _error(self._contract, tag.text, cause)
+
+
+def _parts(shape: Shape) -> list[Shape]:
+    items = [shape.items] if shape.items else []
+    return [*shape.options, *items, *(each.shape for each in shape.fields.values())]
+
+
+def _children(options: list[Shape], step: Step) -> tuple[list[Shape], bool]:
+    """The shapes one step down, and whether the value there may be left out."""
+    fields = [option.fields[step] for option in options if isinstance(step, str) and step in option.fields]
+    shapes = [each.shape for each in fields]
+    for option in options:
+        if option.kind is Kind.ANY:
+            shapes.append(option)
+        elif option.items is not None and (option.kind is Kind.MAP or step is EACH):
+            shapes.append(option.items)
+    return shapes, step is not EACH and all(map(_may_be_absent, fields))
+
+
+def _may_be_absent(declared: Field) -> bool:
+    return not declared.required and not declared.has_default
+
+
+def _misfit(treatment: Treatment, shape: Shape) -> str | None:
+    """Why a value of this shape cannot hold the treatment's result."""
+    if (treatment, shape.kind) not in _LENGTHS:
+        hint = "; tag the fields inside it" if shape.kind is Kind.RECORD else ""
+        return f"the type is {shape.label or shape.kind}, not text or bytes{hint}"
+    if shape.symbols:
+        return "only listed values are allowed"
+    if shape.format:
+        return f"the format is {shape.format}"
+    shortest, longest = _LENGTHS[treatment, shape.kind]
+    for keyword, limit in shape.constraints.items():
+        if not (
+            (keyword == "minLength" and limit <= shortest) or (keyword == "maxLength" and limit >= longest)
+        ):
+            return f"{keyword} is {limit}"
+    return None
+
+
+def _blank(shape: Shape, above: frozenset[int]) -> Any:
+    """A value of this shape that says nothing, or LEFT_OUT if there is none."""
+    if shape.kind is Kind.ANY:
+        return REDACTED
+    if _misfit("redact", shape) is None:
+        return REDACTED if shape.kind is Kind.STRING else b""
+    if shape.nullable or shape.kind is Kind.NULL:
+        return None
+    if shape.symbols or any(
+        shape.constraints.get(name) for name in ("minItems", "minProperties", "contains")
+    ):
+        return LEFT_OUT
+    if shape.kind in (Kind.LIST, Kind.MAP):
+        return [] if shape.kind is Kind.LIST else {}
+    if shape.kind is Kind.RECORD and id(shape.fields) not in above:
+        needed = [each for each in shape.fields.values() if not _may_be_absent(each)]
+        record = {each.name: _blank(each.shape, above | {id(shape.fields)}) for each in needed}
+        return LEFT_OUT if LEFT_OUT in record.values() else record
+    blanks = (_blank(option, above) for option in shape.options)
+    return next((blank for blank in blanks if blank is not LEFT_OUT), LEFT_OUT)
