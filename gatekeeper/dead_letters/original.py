@@ -3,13 +3,14 @@
 import zlib
 from base64 import b64decode
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
 import orjson
 
 from gatekeeper.dead_letters.exact import Capture, base64_text, restore
 from gatekeeper.keys import CannotDecrypt, Keyring
+from registry.violations import Code, Violation, schema_violation
 
 Headers: TypeAlias = Sequence[tuple[str, bytes | None]]
 Encoding: TypeAlias = Literal["json", "tagged", "bytes"]
@@ -21,10 +22,11 @@ MAX_UNPACKED_BYTES = 64_000_000
 class Unreadable:
     """Stands for an event whose bytes could not be decoded."""
 
-    data: bytes
+    data: bytes = field(repr=False)
+    violations: Sequence[Violation] = (schema_violation(Code.UNREADABLE, "$", "expected a readable event"),)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Original:
     """What the sender gave."""
 
