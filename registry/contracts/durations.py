@@ -27,7 +27,7 @@ def parse_duration(text: str) -> float:
     """The seconds in `15m`, `15 minutes`, `1h30m` or `PT15M`. Raises InputError."""
     words = text.strip().lower()
     if _CALENDAR.search(text.strip()):
-        raise InputError(f"'{text}': months and years have no fixed length; write days (30d) or minutes (15m)")
+        raise InputError(f"'{text}': months and years have no fixed length; use days (30d) or minutes (15m)")
     if re.fullmatch(_AMOUNT, words):
         raise InputError(f"'{text}' needs a unit, as in {words}s, {words}m or {words}h")
     if iso := _ISO_8601.fullmatch(words):

@@ -15,6 +15,8 @@ from registry.contracts.files import MAX_FILE_BYTES
 from registry.contracts.nodes import QUOTING_HINT, Node
 from registry.errors import ContractError
 
+YAML_SUFFIXES = (".yaml", ".yml")
+
 _MAX_DEPTH = 100
 _NULLS = frozenset({"", "~", "null"})
 _EXPRESSION_KEYS = frozenset({"check", "sql", "assertion", "pattern"})

@@ -1,0 +1,143 @@
+"""Rules for what a list of columns promises and its schema does not."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from registry.contracts.columns import BOUNDS, Column, walk_columns
+from registry.contracts.nodes import Node
+from registry.errors import InputError
+from registry.paths import EACH, FieldPath, path_text, resolve
+from registry.rules import field_reference, literal
+from registry.shapes import Kind, Shape
+from registry.times import format_instant
+
+_SIZES = {
+    "minLength": ">=",
+    "maxLength": "<=",
+    "minItems": ">=",
+    "maxItems": "<=",
+    "minProperties": ">=",
+    "maxProperties": "<=",
+}
+_FORMAT_TESTS = {
+    "email": "isEmail",
+    "uuid": "isUuid",
+    "uri": "isUri",
+    "uri-reference": "isUriRef",
+    "hostname": "isHostname",
+    "ipv4": "isIpv4",
+    "ipv6": "isIpv6",
+}
+_NUMBERS = (Kind.INT, Kind.DOUBLE, Kind.NUMBER, Kind.DECIMAL)
+_KINDS = {
+    "boolean": (Kind.BOOL,),
+    **dict.fromkeys(("int", "long"), (Kind.INT,)),
+    **dict.fromkeys(("float", "double", "decimal"), _NUMBERS),
+    **dict.fromkeys(("string", "enum", "uuid", "bytes"), (Kind.STRING, Kind.BYTES, Kind.DURATION)),
+    "array": (Kind.LIST,),
+    **dict.fromkeys(("record", "map"), (Kind.RECORD, Kind.MAP)),
+}
+
+LIMITS = ("pattern", "format", *BOUNDS, *_SIZES, "multipleOf", "uniqueItems")
+
+
+def not_null(path: FieldPath) -> dict[str, str]:
+    """A rule's `check` and `field` for a value that must be there, in every element if the path has `[]`."""
+    start = max((depth + 1 for depth, step in enumerate(path) if step is EACH), default=0)
+    if start == len(path):
+        return {"field": path_text(path[:-1]), "check": "this.all(item, item != null)"}
+    if not start:
+        return {"check": " && ".join(f"{field_reference(path[: n + 1])} != null" for n in range(len(path)))}
+    tests = (f"{field_reference(('this', *path[start : n + 1]))} != null" for n in range(start, len(path)))
+    return {"field": path_text(path[:start]), "check": " && ".join(tests)}
+
+
+def column_rules(
+    root: Column, shape: Shape, remark: Callable[[str], None], in_schema: bool
+) -> Iterator[Node]:
+    """Native rules. `in_schema` says that the schema is the columns' own JSON Schema."""
+    for path, column in walk_columns(root):
+        where = path_text(path)
+        try:
+            shapes = resolve(shape, path)
+        except InputError as error:
+            remark(f"The property '{where}' is not checked: {error.cause}.")
+            continue
+        if not in_schema and _contradicts(column, shapes):
+            remark(f"'{where}' is listed as {column.type}, but its schema's type applies: {shapes[0].label}.")
+            continue
+        for keyword, node, rule in _rules(column, path, shapes[0], in_schema):
+            if rule is None:
+                remark(f"'{where}': {keyword} {node.written()} is not checked for a {column.type} here.")
+            else:
+                yield node.derive({"name": f"{where.replace('[]', '.items')}_{keyword}", **rule})
+
+
+def _contradicts(column: Column, shapes: list[Shape]) -> bool:
+    kinds = _KINDS.get(column.type)
+    return kinds is not None and not any(shape.kind in (*kinds, Kind.ANY, Kind.UNION) for shape in shapes)
+
+
+def _rules(
+    column: Column, path: FieldPath, shape: Shape, in_schema: bool
+) -> Iterator[tuple[str, Node, dict[str, str] | None]]:
+    def on_field(check: str | None) -> dict[str, str] | None:
+        return None if check is None else {"field": path_text(path), "check": check}
+
+    if not in_schema and column.required and shape.nullable and column.avro is None and path[-1] is not EACH:
+        this = field_reference(("this", path[-1])) if path[:-1] else field_reference(path)
+        parent = {"field": path_text(path[:-1])} if path[:-1] else {}
+        yield "required", column.node, parent | {"check": f"{this} != null"}
+    allowed = column.allowed()
+    if not in_schema and allowed and not _within(shape.symbols, allowed):
+        yield "enum", column.symbols[0], on_field(f"this in {literal(allowed)}")
+    for keyword, limit in column.limits.items():
+        if column.is_temporal and keyword in BOUNDS:
+            yield keyword, limit, on_field(_time_bound(column, shape, BOUNDS[keyword], limit))
+        elif not in_schema and limit.plain() not in (shape.constraints.get(keyword), shape.format):
+            yield keyword, limit, on_field(_limit(column, keyword, limit))
+
+
+def _within(symbols: tuple[Any, ...], allowed: list[Any]) -> bool:
+    return bool(symbols) and all(symbol is None or symbol in allowed for symbol in symbols)
+
+
+def _limit(column: Column, keyword: str, limit: Node) -> str | None:
+    if keyword == "pattern":
+        return f"this.matches({literal(limit.text())})"
+    if keyword == "format":
+        return f"this.{test}()" if (test := _FORMAT_TESTS.get(limit.text())) else None
+    if keyword == "uniqueItems":
+        return "this.all(item, this.exists_one(other, other == item))"
+    if keyword in BOUNDS:
+        return f"this {BOUNDS[keyword]} {number_text(limit.number())}"
+    if keyword in _SIZES and column.type != "record":
+        return f"size(this) {_SIZES[keyword]} {limit.number()}"
+    if keyword == "multipleOf" and column.type in ("int", "long") and isinstance(limit.number(), int):
+        return f"this % {limit.number()} == 0"
+    return None
+
+
+def number_text(number: int | float | Decimal) -> str:
+    """CEL's integers end at 64 bits; a bound beyond them is a double."""
+    return literal(float(number) if isinstance(number, int) and not -(2**63) <= number < 2**63 else number)
+
+
+def _time_bound(column: Column, shape: Shape, operator: str, limit: Node) -> str | None:
+    try:
+        if column.type == "time":
+            clock = time.fromisoformat(limit.text())
+            comparable = shape.kind is Kind.STRING and clock.tzinfo is None
+            return f"this {operator} {literal(clock.isoformat())}" if comparable else None
+        moment = datetime.fromisoformat(limit.text())
+        bound = format_instant(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        raise limit.error(f"'{limit.text()}' is not a {column.type} in ISO 8601 form") from None
+    if shape.kind is Kind.STRING and column.type == "date":
+        return f"this {operator} {literal(moment.date().isoformat())}"
+    if shape.kind not in (Kind.STRING, Kind.TIMESTAMP, Kind.DATE):
+        return None
+    this = "timestamp(this)" if shape.kind is Kind.STRING else "this"
+    return f"{this} {operator} timestamp({literal(bound)})"

@@ -1,0 +1,179 @@
+"""A native document, read into a contract or a consumer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from registry.contracts.column_rules import column_rules
+from registry.contracts.columns import Column, walk_columns
+from registry.contracts.files import Files
+from registry.contracts.model import (
+    Acknowledgement,
+    Consumer,
+    Contract,
+    Environment,
+    Key,
+    Origin,
+    Reading,
+    Sla,
+    Treatment,
+    Volume,
+)
+from registry.contracts.native.defaults import Defaults
+from registry.contracts.native.keys import ConsumerFile, ContractFile, SlaSection
+from registry.contracts.native.rules import RuleReader
+from registry.contracts.native.schemas import read_schema
+from registry.contracts.native.sections import with_sections
+from registry.contracts.native.values import normal_path, read_section
+from registry.contracts.nodes import Node
+from registry.contracts.verify import verify_contract
+from registry.errors import InputError
+from registry.formats import Schema
+from registry.paths import parse_path, path_text, resolve
+from registry.shapes import Shape
+
+UNKNOWN_OWNER = "unknown"
+
+_TAKEN_AS_WRITTEN = (
+    "contract_id",
+    "version",
+    "owner",
+    "status",
+    "sunset",
+    "compatibility",
+    "framing",
+    "unknown_fields",
+    "enforcement",
+    "tombstones",
+    "rename",
+)
+
+
+@dataclass
+class Draft:
+    """A contract in the native keys, and what a translation from another dialect adds to them."""
+
+    document: Node
+    translated: bool = False
+    columns: Column | None = None
+    columns_in_schema: bool = False
+    """The document's schema is the columns' own JSON Schema, so it holds their limits."""
+    not_enforced: list[str] = field(default_factory=list)
+
+
+def read_contract(draft: Draft, files: Files, defaults: Defaults) -> tuple[Contract, list[Path]]:
+    """The verified contract, and the files that it names for its sections and lookups."""
+    document, named_files = with_sections(draft.document, files)
+    stated = document = defaults.fill(document)
+    if draft.translated and not document.get("owner"):
+        document = document.derive(document.mapping() | {"owner": UNKNOWN_OWNER})
+    written = read_section(ContractFile, document)
+    found = read_schema(document.get("schema"), files, written.contract_id)
+    shape, remarks = found.schema.shape, list(draft.not_enforced)
+    columns = draft.columns or found.columns
+    entries = list(column_rules(columns, shape, remarks.append, draft.columns_in_schema)) if columns else []
+    entries += document.get("quality").items()
+    rules = RuleReader(shape, files, remarks.append, draft.translated, named_files).read(entries)
+    places = dict(_places(document, columns if found.file is None else None))
+    places |= {f"rules.{rule.name}": (entry.file, entry.line) for rule, entry in rules}
+    topic = written.topic or written.contract_id
+    contract = Contract(
+        **{key: getattr(written, key) for key in _TAKEN_AS_WRITTEN},
+        description=written.description.strip(),
+        topic=topic,
+        subject=written.subject or f"{topic}-value",
+        key=_key(written, document, files, found.schema),
+        schema_source=found.schema.source,
+        rules=tuple(rule for rule, _ in rules),
+        pii=_tags(written, defaults, shape),
+        sla=_sla(written.sla or SlaSection()),
+        metadata=document.get("metadata").plain() or {},
+        examples=tuple(example.plain() for example in document.get("examples").items()),
+        environments={
+            name: Environment(
+                topic=own.topic and own.topic.replace("{topic}", topic), enforcement=own.enforcement
+            )
+            for name, own in written.environments.items()
+        },
+        breaking_change=written.breaking_change and Acknowledgement(**written.breaking_change.model_dump()),
+        not_enforced=tuple(dict.fromkeys([*remarks, *found.schema.not_enforced])),
+        origin=Origin(document.file, places, found.file),
+    )
+    verify_contract(contract)
+    defaults.enforce(contract, stated)
+    return contract, named_files
+
+
+def read_consumer(document: Node) -> Consumer:
+    written = read_section(ConsumerFile, document)
+    places = dict(_places(document, None))
+    for reading, entry in zip(written.reads, document.get("reads").items(), strict=True):
+        places[f"reads.{reading.contract}"] = (entry.file, entry.line)
+        for path, node in zip(reading.fields or (), entry.get("fields").items(), strict=True):
+            places[f"reads.{reading.contract}.{path}"] = (node.file, node.line)
+    return Consumer(
+        consumer=written.consumer,
+        team=written.team,
+        description=written.description.strip(),
+        reads=tuple(
+            Reading(
+                contract=r.contract, major=r.version, fields=None if r.fields is None else tuple(r.fields)
+            )
+            for r in written.reads
+        ),
+        origin=Origin(document.file, places),
+    )
+
+
+def _places(document: Node, columns: Column | None) -> Iterator[tuple[str, tuple[str, int]]]:
+    for key, node in document.mapping().items():
+        yield key, (node.file, node.line)
+        if key in ("sla", "rename", "environments", "metadata", "key") and isinstance(node.value, dict):
+            yield from ((f"{key}.{name}", (entry.file, entry.line)) for name, entry in node.value.items())
+    if quality := document.get("quality"):
+        yield "rules", (quality.file, quality.line)
+    pii = document.get("pii")
+    tags = pii.value if isinstance(pii.value, dict) else {entry.text(): entry for entry in pii.items()}
+    yield from ((f"pii.{normal_path(path)}", (entry.file, entry.line)) for path, entry in tags.items())
+    for index, example in enumerate(document.get("examples").items()):
+        yield f"examples.{index}", (example.file, example.line)
+    for path, column in walk_columns(columns) if columns else ():
+        yield f"schema.{path_text(path)}", (column.node.file, column.node.line)
+
+
+def _key(written: ContractFile, document: Node, files: Files, events: Schema) -> Key | None:
+    if written.key is None:
+        return None
+    if written.key.schema_ is None:
+        return Key(fields=tuple(written.key.fields))
+    node = document.get("key").get("schema")
+    found = read_schema(node, files, f"{written.contract_id} key", beside=events.source.type)
+    if found.columns and any(
+        column_rules(found.columns, found.schema.shape, lambda _: None, in_schema=False)
+    ):
+        raise node.error("key: a key's fields take no limits; put them on the event's fields")
+    return Key(fields=tuple(written.key.fields), schema_source=found.schema.source)
+
+
+def _tags(written: ContractFile, defaults: Defaults, shape: Shape) -> dict[str, Treatment]:
+    inherited = {path: how for path, how in defaults.tags.items() if _has(shape, path)}
+    return {
+        path: how or inherited.get(path) or defaults.treatment
+        for path, how in (inherited | written.pii).items()
+    }
+
+
+def _has(shape: Shape, path: str) -> bool:
+    try:
+        return bool(resolve(shape, parse_path(path)))
+    except InputError:
+        return False
+
+
+def _sla(sla: SlaSection) -> Sla:
+    return Sla(
+        event_time=sla.event_time,
+        freshness_seconds=sla.freshness,
+        availability=sla.availability,
+        volume=sla.volume and Volume(per_seconds=sla.volume.per, min=sla.volume.min, max=sla.volume.max),
+    )

@@ -1,0 +1,45 @@
+"""Rules, PII tags and SLAs that live in files of their own, so that different people can own them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from registry.contracts.files import Files, existing, read_text
+from registry.contracts.nodes import Node
+from registry.contracts.yaml_text import YAML_SUFFIXES, read_yaml
+
+SECTIONS = ("quality", "pii", "sla")
+
+
+def with_sections(document: Node, files: Files) -> tuple[Node, list[Path]]:
+    """The document with each named file's content in place of its name, and the files that were read."""
+    entries = dict(document.value) if isinstance(document.value, dict) else document.mapping()
+    named: list[Path] = []
+
+    def content(key: str, entry: Node) -> Node:
+        if not isinstance(entry.value, str):
+            return entry
+        if not entry.value.lower().endswith(YAML_SUFFIXES):
+            raise entry.error(f"{key}: expected keys and values, or the name of a YAML file that holds them")
+        with entry.blamed(key):
+            path = existing(files, entry.file, entry.value)
+        named.append(path)
+        return _section(key, read_yaml(read_text(files, path), str(path)), entry)
+
+    for key in SECTIONS:
+        if entries.get(key) and key == "quality":
+            rules = [rule for entry in entries[key].items() for rule in content(key, entry).items()]
+            entries[key] = entries[key].derive(rules)
+        elif entries.get(key):
+            entries[key] = content(key, entries[key])
+    return replace(document, value=entries), named
+
+
+def _section(key: str, documents: list[Node], name: Node) -> Node:
+    """A file holds the section's content, bare or under the section's key."""
+    if len(documents) != 1:
+        raise name.error(f"{key}: '{name.value}' must hold one YAML document, and has {len(documents)}")
+    document = documents[0]
+    if not isinstance(document.value, dict) or not document.value.keys() & set(SECTIONS):
+        return document
+    document.mapping(SECTIONS)
+    return document.need(key)
