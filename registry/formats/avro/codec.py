@@ -1,0 +1,53 @@
+"""Events to Avro's binary encoding and back."""
+
+from functools import lru_cache
+from typing import Any
+
+from registry.errors import SchemaError
+from registry.formats.avro.decoder import Cursor, Reader, ReaderCompiler, unreadable
+from registry.formats.avro.encoder import WriterCompiler
+from registry.formats.avro.faults import PROBLEMS, invalid_event, too_deep
+from registry.formats.avro.types import AvroType
+from registry.formats.interface import CodecOptions, Schema
+
+_WRITER_SCHEMAS_KEPT = 64
+
+
+class AvroCodec:
+    message_indexes = b""
+
+    def __init__(self, root: AvroType, options: CodecOptions) -> None:
+        if options.unknown_fields == "allow":
+            raise SchemaError("Avro cannot store unknown fields; set unknown_fields to reject or drop")
+        self._root = root
+        self._options = options
+        self._nesting = options.limits.nesting
+        self._write = WriterCompiler(options).writer(root)
+        self._reader_for = lru_cache(_WRITER_SCHEMAS_KEPT)(self._compile_reader)
+
+    def encode(self, event: object, /) -> tuple[Any, bytes]:
+        out = bytearray()
+        try:
+            return self._write(event, out, self._nesting, {}), bytes(out)
+        except PROBLEMS as problem:
+            raise invalid_event(problem, self._options.limits.violations) from None
+        except RecursionError:
+            raise invalid_event(too_deep(self._nesting), 1) from None
+
+    def decode(self, payload: bytes, /, writer: Schema | None = None) -> Any:
+        cursor = Cursor(bytes(payload), self._options.limits.event_bytes)
+        try:
+            value = self._reader_for(writer)(cursor, self._nesting)
+            if not cursor.at_end():
+                raise unreadable("expected the payload to end after the event")
+        except PROBLEMS as problem:
+            raise invalid_event(problem, self._options.limits.violations) from None
+        except RecursionError:
+            raise invalid_event(too_deep(self._nesting), 1) from None
+        return value
+
+    def _compile_reader(self, writer: Schema | None) -> Reader:
+        written = self._root if writer is None else getattr(writer, "avro_root", None)
+        if not isinstance(written, AvroType):
+            raise unreadable("expected Avro, but the payload was written in another format")
+        return ReaderCompiler(self._options).reader(written, self._root)

@@ -1,0 +1,157 @@
+"""Compiles a type into a writer: a function that checks a value as it writes it, in one pass."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from itertools import islice
+from operator import itemgetter
+from types import CodeType
+from typing import Any
+
+from registry.formats.avro.branches import plain_scalar
+from registry.formats.avro.faults import (
+    MISSING,
+    PROBLEMS,
+    Fault,
+    Faults,
+    faults_of,
+    sender_step,
+    too_deep,
+)
+from registry.formats.avro.leaves import DOUBLE, SMALL_VARINTS, sized, varint
+from registry.formats.avro.templates import Source
+from registry.formats.avro.types import NO_DEFAULT, AvroType, Collection, Record, Scalar, Union, is_nullable
+from registry.formats.avro.union_writer import Trials, UnionWriter, Writer
+from registry.formats.interface import CodecOptions
+from registry.formats.objects import unwrap
+from registry.formats.scalars import Mismatch, to_text, wrong_type
+from registry.violations import Code
+
+
+def _as_list(value: Any) -> list[Any]:
+    items = unwrap(value)
+    if not isinstance(items, list):
+        raise wrong_type("an array", items)
+    return items
+
+
+def _as_dict(value: Any) -> dict[Any, Any]:
+    members = unwrap(value)
+    if not isinstance(members, dict):
+        raise wrong_type("an object", members)
+    return members
+
+
+def _as_map(value: Any) -> dict[str, Any]:
+    members = _as_dict(value)
+    try:
+        by_text = {to_text(unwrap(key)): item for key, item in members.items()}
+    except Mismatch as mismatch:
+        raise Mismatch(mismatch.code, f"for each key, {mismatch.message}") from None
+    if len(by_text) < len(members):
+        raise Mismatch(Code.DUPLICATE_FIELD, "expected keys that differ as text")
+    return by_text
+
+
+_RUNTIME = {
+    "Faults": Faults,
+    "PROBLEMS": PROBLEMS,
+    "SMALL_VARINTS": SMALL_VARINTS,
+    "TEXT": frozenset({str}),
+    "as_list": _as_list,
+    "as_map": _as_map,
+    "pack_double": DOUBLE.pack,
+    "sized": sized,
+    "varint": varint,
+}
+
+
+@lru_cache(maxsize=512)
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<avro writer>", "exec")
+
+
+class WriterCompiler:
+    def __init__(self, options: CodecOptions) -> None:
+        self._options = options
+        self._drops_unknown = options.unknown_fields == "drop"
+        self._writers: dict[AvroType, Writer] = {}
+
+    def writer(self, node: AvroType) -> Writer:
+        if node not in self._writers:
+            if isinstance(node, Scalar):
+                self._writers[node] = _scalar_writer(node)
+            elif isinstance(node, Union):
+                writers = [self.writer(branch) for branch in node.branches]
+                self._writers[node] = UnionWriter(node, writers, drops_unknown=self._drops_unknown).write
+            else:
+                self._generate(node)
+        return self._writers[node]
+
+    def _generate(self, node: Record | Collection) -> None:
+        source = Source(node)
+        namespace: dict[str, Any] = {
+            **_RUNTIME,
+            **source.constants,
+            "note": partial(self._note, node),
+            "too_deep": partial(too_deep, self._options.limits.nesting),
+        }
+        if isinstance(node, Record):
+            namespace["values_of"] = itemgetter(*node.fields) if node.fields else len
+            namespace["complete"] = self._completer(node)
+        # Each writer gets its own copy of the code, which the interpreter tunes to one namespace.
+        exec(_compiled(source.text), namespace)
+        writer = namespace["write"]
+        writer.__code__ = writer.__code__.replace()
+        # Registered before its parts are compiled, as one of them may lead back to it.
+        self._writers[node] = writer
+        namespace.update({name: self.writer(part) for part, name in source.writers.items()})
+
+    def _completer(self, node: Record) -> Callable[[Any], tuple[dict[str, Any], list[Fault] | None]]:
+        """Gives a copy of a value with exactly the record's fields, and faults for those that it had besides."""
+        blank = {
+            name: MISSING if field.default is NO_DEFAULT else field.default
+            for name, field in node.fields.items()
+        }
+        hide_names, limit = self._options.hide_names, self._options.limits.violations
+        message = f"{node.short_name} has no such field"
+
+        def complete(value: Any) -> tuple[dict[str, Any], list[Fault] | None]:
+            members = value if type(value) is dict else _as_dict(value)
+            filled = blank | members
+            if len(filled) == len(blank):
+                return filled, None
+            unknown = list(islice(filled, len(blank), None))
+            for name in unknown:
+                del filled[name]
+            if self._drops_unknown:
+                return filled, None
+            steps = [sender_step(name, hide_names) for name in unknown[:limit]]
+            return filled, [((step,), Code.UNKNOWN_FIELD, message) for step in steps]
+
+        return complete
+
+    def _note(
+        self, node: Record | Collection, faults: list[Fault] | None, key: Any, value: Any, problem: Exception
+    ) -> list[Fault]:
+        """Add a part's faults to those of its container. Raises them once there is no point in going on."""
+        faults = faults or []
+        if value is MISSING and isinstance(node, Record):
+            hint = ", which may be null but has no default" if is_nullable(node.fields[key].type) else ""
+            faults.append(((key,), Code.MISSING_FIELD, f"expected this field{hint}"))
+        else:
+            step = sender_step(key, self._options.hide_names) if node.type == "map" else key
+            faults += faults_of(problem, step)
+        if len(faults) >= self._options.limits.violations or faults[-1][1] is Code.TOO_DEEP:
+            raise Faults(faults) from None
+        return faults
+
+
+def _scalar_writer(node: Scalar) -> Writer:
+    takes, encode = node.leaf.takes, node.leaf.encode
+
+    def write(value: Any, out: bytearray, room: int, trials: Trials) -> Any:
+        checked, data = encode(value if type(value) in takes else plain_scalar(node, value))
+        out += data
+        return checked
+
+    return write
