@@ -1,0 +1,295 @@
+"""The careful path: check and convert any event, reporting every violation, and build its message."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+from google.protobuf import message_factory
+from google.protobuf.message import DecodeError
+
+from registry.formats.protobuf import values
+from registry.formats.protobuf.descriptors import (
+    INTEGER_RANGES,
+    FieldType,
+    MessageType,
+    element,
+    is_map,
+    map_key,
+    reachable_messages,
+    type_keyword,
+)
+from registry.formats.protobuf.messages import Malformed, message_fields, message_to_value, unknown_field_key
+from registry.formats.protobuf.values import Check, Walk
+from registry.formats.protobuf.well_known import (
+    WellKnown,
+    decimal_bounds,
+    mask_paths,
+    to_bounded_decimal,
+    to_duration,
+    to_timestamp,
+    well_known,
+)
+from registry.formats.scalars import Mismatch, to_bytes, to_text
+from registry.shapes import Kind
+from registry.violations import Code
+
+_Lower: TypeAlias = Callable[[Any], Any]
+"""Gives a checked value as the message constructor takes it. They differ only in well-known types."""
+
+_TYPE_KEY = "@type"
+_JSON_CHECKS = {
+    Kind.ANY: values.check_json,
+    Kind.MAP: values.check_json_object,
+    Kind.LIST: values.check_json_array,
+}
+_AS_SENT: dict[str, tuple[type, Any, Any]] = {
+    **{keyword: (int, *bounds) for keyword, bounds in INTEGER_RANGES.items()},
+    "double": (float, -sys.float_info.max, sys.float_info.max),
+    "bool": (bool, False, True),
+    "string": (str, None, None),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Slot:
+    name: str
+    check: Check
+    takes_null: bool
+    as_sent: type | None = None
+    """A value of just this type needs no further check if it is ASCII, or from `low` to `high`."""
+    low: Any = None
+    high: Any = None
+
+
+class Plans:
+    """The plans for the messages of one pool, each made when an event first needs it."""
+
+    def __init__(self, pool: Any, *, drop_unknown: bool, as_consumer: bool = False) -> None:
+        self.drop_unknown = drop_unknown
+        self.as_consumer = as_consumer
+        self._pool = pool
+        self._plans: dict[str, Plan] = {}
+
+    def of(self, message: MessageType) -> "Plan":
+        return self._plans.get(message.full_name) or self._plans.setdefault(
+            message.full_name, Plan(message, self)
+        )
+
+    def check_of(self, field: FieldType) -> Check:
+        one = self._element_check(element(field), field)
+        if is_map(field):
+            return values.map_check(values.key_check(type_keyword(map_key(field).type)), one)
+        return values.list_check(one) if field.is_repeated else one
+
+    def lowering_of(self, field: FieldType) -> _Lower:
+        one = self._message_lowering(element(field).message_type)
+        if is_map(field):
+            return lambda items: {key: one(item) for key, item in items.items()}
+        return (lambda items: [one(item) for item in items]) if field.is_repeated else one
+
+    def _element_check(self, field: FieldType, declared: FieldType) -> Check:
+        if field.enum_type is not None:
+            return values.enum_check(field.enum_type, keep_unnamed=self.as_consumer)
+        if field.message_type is None:
+            return values.scalar_check(type_keyword(field.type))
+        return self._message_check(field.message_type, declared)
+
+    def _message_check(self, message: MessageType, field: FieldType | None = None) -> Check:
+        known = well_known(message)
+        if known is None:
+            return self.of(message).check
+        check_value = self._well_known_check(known, message, field)
+
+        def check(value: Any, walk: Walk) -> Any:
+            value = value if isinstance(value, Malformed) else values.plain(value)
+            if isinstance(value, Malformed):
+                raise Mismatch(Code.BAD_FORMAT, f"expected a valid {message.full_name}")
+            return check_value(value, walk)
+
+        return check
+
+    def _well_known_check(self, known: WellKnown, message: MessageType, field: FieldType | None) -> Check:
+        match known.role:
+            case "timestamp":
+                return values.converting(to_timestamp)
+            case "duration":
+                return values.converting(to_duration)
+            case "decimal":
+                precision, scale = (None, None) if field is None else decimal_bounds(field)
+                return values.converting(partial(to_bounded_decimal, precision=precision, scale=scale))
+            case "wrapper":
+                return values.scalar_check(type_keyword(message.fields[0].type))
+            case "json":
+                return _JSON_CHECKS[known.kind]
+            case "mask":
+                paths = values.list_check(values.scalar_check("string"))
+                return lambda mask, walk: paths(mask_paths(mask) if isinstance(mask, str) else mask, walk)
+        return partial(self._check_any, self.of(message))
+
+    def _message_lowering(self, message: MessageType) -> _Lower:
+        known = well_known(message)
+        if known is None:
+            return self.of(message).lower
+        return self._pack if known.role == "any" else lambda value: known.write(value, message)
+
+    def _check_any(self, packed_plan: "Plan", value: Any, walk: Walk) -> Any:
+        """An Any is checked if the schema has its type. One of another type can only be given packed."""
+        value = walk.enter(value, dict, "an object")
+        if _TYPE_KEY not in value:
+            return self._check_packed(packed_plan, value, walk)
+        url = to_text(value[_TYPE_KEY])
+        message = self._named_by(url)
+        if message is None:
+            walk.report(Code.NOT_ALLOWED, "expected a type that the schema declares or imports", _TYPE_KEY)
+            return value
+        content = {name: item for name, item in value.items() if name != _TYPE_KEY}
+        if well_known(message) is None:
+            return {_TYPE_KEY: url, **self.of(message).check(content, walk)}
+        item = content.pop("value", None)
+        for name in content:
+            packed_plan.report_unknown(name, walk)
+        return {_TYPE_KEY: url, "value": walk.visit("value", self._message_check(message), item)}
+
+    def _check_packed(self, packed_plan: "Plan", value: dict[str, Any], walk: Walk) -> Any:
+        found = len(walk.violations)
+        packed = packed_plan.check(value, walk)
+        url = packed.get("type_url", "")
+        message = None if len(walk.violations) > found else self._named_by(url)
+        if message is None:
+            return packed
+        parsed = self.of(message).parse(to_bytes(packed.get("value", b"")))
+        if well_known(message) is None:
+            return self._check_any(packed_plan, {_TYPE_KEY: url, **message_to_value(parsed)}, walk)
+        return self._check_any(packed_plan, {_TYPE_KEY: url, "value": message_to_value(parsed)}, walk)
+
+    def _pack(self, value: dict[str, Any]) -> dict[str, Any]:
+        if _TYPE_KEY not in value:
+            return value
+        message = self._named_by(value[_TYPE_KEY])
+        fields = {name: item for name, item in value.items() if name != _TYPE_KEY}
+        lowered = self._message_lowering(message)(fields["value"] if well_known(message) else fields)
+        return {"type_url": value[_TYPE_KEY], "value": self.of(message).serialize_lowered(lowered)}
+
+    def _named_by(self, url: str) -> MessageType | None:
+        _, slash, name = url.rpartition("/")
+        try:
+            return self._pool.FindMessageTypeByName(name) if slash and "\0" not in name else None
+        except KeyError:
+            return None
+
+
+class Plan:
+    """How one message type is checked, written and read."""
+
+    def __init__(self, message: MessageType, plans: Plans) -> None:
+        self.message_class: Any = message_factory.GetMessageClass(message)
+        self._message = message
+        self._plans = plans
+        self._required = [field.name for field in message.fields if field.is_required]
+        self._oneofs = [
+            (oneof.name, [field.name for field in oneof.fields])
+            for oneof in message.oneofs
+            if len(oneof.fields) > 1
+        ]
+
+    def check(self, event: Any, walk: Walk) -> dict[str, Any]:
+        slots = self._slots
+        fields = walk.enter(event, dict, "an object")
+        checked = {}
+        for name, value in fields.items():
+            slot = slots.get(name)
+            if slot is None:
+                self.report_unknown(name, walk)
+            elif slot.name != name and slot.name in fields:
+                walk.report(Code.DUPLICATE_FIELD, f"expected one of its names, not '{name}' too", slot.name)
+            elif type(value) is slot.as_sent and (
+                value.isascii() if slot.low is None else slot.low <= value <= slot.high
+            ):
+                checked[slot.name] = value
+            elif value is not None or slot.takes_null:
+                checked[slot.name] = walk.visit(slot.name, slot.check, value)
+        if self._required or self._oneofs:
+            self._check_presence(checked, walk)
+        return checked
+
+    def report_unknown(self, name: object, walk: Walk) -> None:
+        if name in self._names_on_the_wire:
+            message = "expected this field's own wire type and, for an enum, one of its numbers"
+            walk.report(Code.UNREADABLE, message, self._names_on_the_wire[name])
+        elif not self._plans.drop_unknown:
+            # Only case and separators are forgiven: a fuzzy search would cost more than the whole event.
+            meant = self._names_by_letters.get(_letters(name)) if isinstance(name, str) else None
+            hint = f"; did you mean '{meant}'?" if meant else ""
+            message = f"{self._message.full_name} has no such field{hint}"
+            walk.report(Code.UNKNOWN_FIELD, message, walk.sender_step(name))
+
+    def lower(self, value: dict[str, Any]) -> dict[str, Any]:
+        return value | {name: lower(value[name]) for name, lower in self._lowerings if name in value}
+
+    def serialize(self, value: dict[str, Any]) -> bytes:
+        return self.serialize_lowered(self.lower(value) if self._holds_well_known else value)
+
+    def serialize_lowered(self, lowered: Any) -> bytes:
+        message = self.message_class(**lowered) if isinstance(lowered, dict) else lowered
+        payload: bytes = self.message_class.SerializeToString(message, deterministic=True)
+        return payload
+
+    def parse(self, payload: bytes) -> Any:
+        try:
+            return self.message_class.FromString(payload)
+        except (DecodeError, UnicodeError):
+            raise Mismatch(Code.UNREADABLE, f"expected the bytes of a {self._message.full_name}") from None
+
+    def read(self, payload: bytes, walk: Walk) -> dict[str, Any]:
+        return self.check(message_fields(self.parse(payload), zero_values=True), walk)
+
+    def _check_presence(self, checked: dict[str, Any], walk: Walk) -> None:
+        for name in self._required:
+            if name not in checked:
+                walk.report(Code.MISSING_FIELD, "expected a value for this required field", name)
+        for oneof, members in self._oneofs:
+            chosen = [name for name in members if name in checked]
+            for name in chosen[1:]:
+                message = f"expected one member of the oneof '{oneof}', and '{chosen[0]}' is set too"
+                walk.report(Code.AMBIGUOUS_BRANCH, message, name)
+
+    @cached_property
+    def _slots(self) -> dict[Any, _Slot]:
+        own = {field.name: self._slot(field) for field in self._message.fields}
+        return {field.json_name: own[field.name] for field in self._message.fields} | own
+
+    def _slot(self, field: FieldType) -> _Slot:
+        check = self._plans.check_of(field)
+        if field.is_repeated:
+            return _Slot(field.name, check, takes_null=False)
+        return _Slot(field.name, check, takes_null(field), *_AS_SENT.get(type_keyword(field.type), ()))
+
+    @cached_property
+    def _lowerings(self) -> list[tuple[str, _Lower]]:
+        nested = [field for field in self._message.fields if element(field).message_type is not None]
+        return [(field.name, self._plans.lowering_of(field)) for field in nested]
+
+    @cached_property
+    def _holds_well_known(self) -> bool:
+        return any(map(well_known, reachable_messages(self._message)))
+
+    @cached_property
+    def _names_on_the_wire(self) -> dict[object, str]:
+        return {unknown_field_key(field.number): field.name for field in self._message.fields}
+
+    @cached_property
+    def _names_by_letters(self) -> dict[str, str]:
+        return {_letters(field.name): field.name for field in self._message.fields}
+
+
+def takes_null(field: FieldType) -> bool:
+    """Whether null is a value of the field, rather than a way of leaving it out."""
+    known = well_known(field.message_type)
+    is_null_enum = field.enum_type is not None and field.enum_type.full_name == values.NULL_VALUE
+    return is_null_enum or (known is not None and known.kind is Kind.ANY)
+
+
+def _letters(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "").strip()
