@@ -1,0 +1,24 @@
+"""Rules in CEL: parsed, checked against a schema's shape, and compiled to Python once.
+
+The nodes that `parse` gives are in `registry.rules.syntax`. `registry.rules.sql` turns SQL into CEL.
+"""
+
+from registry.rules.analysis import fields_read, unguarded_optionals
+from registry.rules.checks import Check, compile_checks, compile_expression, type_check
+from registry.rules.parser import parse
+from registry.rules.unparser import field_reference, literal, unparse
+from registry.rules.values import EvaluationError
+
+__all__ = [
+    "Check",
+    "EvaluationError",
+    "compile_checks",
+    "compile_expression",
+    "field_reference",
+    "fields_read",
+    "literal",
+    "parse",
+    "type_check",
+    "unguarded_optionals",
+    "unparse",
+]
