@@ -1,6 +1,7 @@
 """Every way in which an event is not published. No message holds a value from the event."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal, TypeAlias
 
 from registry.errors import InputError
@@ -47,6 +48,9 @@ class ContractViolation(GatekeeperError):
         self.outcome = outcome
         self.letter_failure: str | None = None
 
+    def __repr__(self) -> str:
+        return f"ContractViolation({str(self)!r})"
+
     def __str__(self) -> str:
         reasons = "; ".join(map(str, self.violations))
         letter = f". Its dead letter was not written: {self.letter_failure}" if self.letter_failure else ""
@@ -84,3 +88,12 @@ class SetupError(GatekeeperError, InputError):
     """A setting or a contract that the gate cannot work with."""
 
     code = "bad_setup"
+
+
+@contextmanager
+def as_setup_error() -> Iterator[None]:
+    """The library's callers catch GatekeeperError alone."""
+    try:
+        yield
+    except InputError as error:
+        raise SetupError(str(error)) from None

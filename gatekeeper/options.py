@@ -1,12 +1,12 @@
 """A sender's options for one event, checked and put into the form that Kafka takes."""
 
 import itertools
-import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from gatekeeper import forking
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.events import Event, Header, Headers
 from registry.times import instant_nanos
@@ -74,8 +74,7 @@ class _EventIds:
 
     def __init__(self) -> None:
         self._restart()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._restart)
+        forking.in_each_child(self._restart)
 
     def _restart(self) -> None:
         seed = str(uuid.uuid4())

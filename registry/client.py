@@ -91,11 +91,11 @@ class RegistryClient:
 
     async def revision(self) -> int | None:
         """A number that changes with every write, or None from a registry that has no contracts API."""
-        answer = await self._find_in_contracts_api("/revision")
+        answer = await self.find("GET", "/api/v1/revision")
         return answer.get("revision") if isinstance(answer, dict) else None
 
     async def topic_contracts(self, topic: str) -> list[Registered]:
-        answer = await self._find_in_contracts_api(f"/topics/{segment(topic)}")
+        answer = await self.find("GET", f"/api/v1/topics/{segment(topic)}")
         return [Registered.model_validate(entry) for entry in (answer or {}).get("contracts", ())]
 
     async def latest_version(self, subject: str) -> dict[str, Any] | None:
@@ -118,24 +118,23 @@ class RegistryClient:
             references.append(Reference(link["name"], await self.source_of(target, depth + 1)))
         return SchemaSource(version.get("schemaType") or "AVRO", version["schema"], tuple(references))
 
-    async def ensure_schema(self, subject: str, source: SchemaSource) -> dict[str, Any]:
-        """The subject's version that holds this schema. It is registered only if missing, which needs
-        no write access otherwise. Each reference goes under a subject of its own name.
+    async def version_holding(self, subject: str, source: SchemaSource, *, register: bool) -> Any:
+        """The subject's version that holds this schema, or None. It is looked up before it is registered, so
+        read access is enough for a known schema. Each reference goes under a subject of its own name.
         """
         links = []
         for reference in source.references:
-            target = await self.ensure_schema(reference.name, reference.source)
+            target = await self.version_holding(reference.name, reference.source, register=register)
+            if target is None:
+                return None
             links.append({"name": reference.name, "subject": reference.name, "version": target["version"]})
         body = {"schema": source.text, "schemaType": source.type, "references": links}
         path = f"/subjects/{segment(subject)}"
-        version: dict[str, Any] | None = await self.find("POST", path, body=body)
-        if version is None:
+        version = await self.find("POST", path, body=body)
+        if version is None and register:
             await self.request("POST", f"{path}/versions", body=body)
-            version = await self.request("POST", path, body=body)
+            return await self.request("POST", path, body=body)
         return version
-
-    async def _find_in_contracts_api(self, path: str) -> Any:
-        return await self.find("GET", f"/api/v1{path}")
 
     def _read_answer(self, status: int, content: bytes) -> Any:
         try:

@@ -9,7 +9,7 @@ from registry.violations import Code, InvalidEvent, schema_violation
 
 
 def renamed(event: Any, renames: Mapping[str, str]) -> Any:
-    """A copy with the new names. Two values for one field are a violation: picking one would lose the other."""
+    """A copy with the new names. Two values for one field are a violation, as one would be lost."""
     fields = unwrap(event)
     if not isinstance(fields, dict) or renames.keys().isdisjoint(fields):
         return event

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from registry.contracts.model import Action, CheckRule, Contract, LookupRule, WindowRule
+from registry.contracts.model import Action, CheckRule, Contract, LookupRule, UniqueRule, WindowRule
 from registry.formats import CodecOptions, parse_schema
 from registry.limits import DEFAULT_LIMITS, Limits
-from registry.paths import parse_path
+from registry.paths import json_path, parse_path
 from registry.rules import Check, compile_checks
 from registry.validation.keys import key_codec
 from registry.validation.lookups import compile_lookup
@@ -24,6 +24,9 @@ class Validator:
         self.key = key_codec(contract.key, self.shape, limits) if contract.key else None
         self.actions = _actions(contract)
         self._limits = limits
+        self._duplicates = {
+            rule.name: _duplicate(rule) for rule in contract.rules if isinstance(rule, UniqueRule)
+        }
         self._renames = contract.rename
         self._encode = self.codec.encode
         self._checks = compile_checks(_checks(contract), self.shape, hide_names=hide_names, limits=limits)
@@ -41,9 +44,9 @@ class Validator:
             return None, None, error.violations
         return value, payload, self.failed_rules(value, now)
 
-    def encode(self, event: object) -> tuple[Any, bytes, bytes | None]:
+    def encode(self, event: object, rename: bool = True) -> tuple[Any, bytes, bytes | None]:
         """The checked value, its payload and its key, or InvalidEvent."""
-        value, payload = self._encode(renamed(event, self._renames) if self._renames else event)
+        value, payload = self._encode(renamed(event, self._renames) if self._renames and rename else event)
         if len(payload) > self._limits.event_bytes:
             raise too_large(len(payload), self._limits.event_bytes)
         return value, payload, None if self.key is None else self.key.of(value)
@@ -56,6 +59,10 @@ class Validator:
             failed.sort(key=lambda violation: self.actions[violation.rule] == "warn")
             return failed[: self._limits.violations]
         return failed
+
+    def duplicate(self, rule_name: str) -> Violation:
+        """The violation of a `unique` rule, which is judged by whoever remembers other events."""
+        return self._duplicates[rule_name]
 
     def action_for(self, violations: Sequence[Violation]) -> Action:
         """The strictest action among the violations; `warn` if there are none."""
@@ -83,3 +90,9 @@ def _checks(contract: Contract) -> list[Check]:
         for rule in contract.rules
         if isinstance(rule, CheckRule)
     ]
+
+
+def _duplicate(rule: UniqueRule) -> Violation:
+    path = json_path(parse_path(rule.fields[0])) if len(rule.fields) == 1 else "$"
+    message = f"expected a new {' and '.join(rule.fields)}; another event has had the same"
+    return Violation(Code.DUPLICATE.value, rule.name, path, message)

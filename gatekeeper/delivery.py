@@ -1,0 +1,204 @@
+"""The only caller of the Kafka producer: acknowledgements, back-pressure and outcomes.
+
+Every parcel given to `send` is settled exactly once, whatever becomes of the producer.
+"""
+
+import asyncio
+import atexit
+import logging
+import time
+import weakref
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from gatekeeper import forking, topics
+from gatekeeper.errors import DeliveryFailed, DeliveryUnknown, Overloaded, SetupError
+from gatekeeper.kafka_config import producer_config
+from gatekeeper.kafka_errors import failure_after_sending, refusal
+from gatekeeper.settings import Settings
+from gatekeeper.transport import Destination, Parcel
+
+log = logging.getLogger(__name__)
+
+# A timer on the event loop, since a polling thread would wait for the GIL behind a busy loop.
+_POLL_INTERVAL = 0.001
+_IDLE_POLL_INTERVAL = 1.0
+_SHUTDOWN_GRACE = 1.0
+_ANY_PARTITION = -1
+
+_open_deliveries: "weakref.WeakSet[Delivery]" = weakref.WeakSet()
+
+
+class Delivery:
+    def __init__(self, settings: Settings, **extra_config: Any) -> None:
+        self._settings = settings
+        self._config = producer_config(settings) | extra_config
+        self._producer = self._open_producer()
+        self._replace_producer = False
+        self._in_flight: set[Parcel] = set()
+        self._waiting: deque[tuple[float, Parcel]] = deque()
+        self._timer: asyncio.TimerHandle | None = None
+        self._polling_fast = False
+        self._inside_poll = False
+        _open_deliveries.add(self)
+
+    @property
+    def congested(self) -> bool:
+        return bool(self._waiting)
+
+    async def examine(self, topic: str, *, with_letters: bool) -> Destination:
+        destination = await asyncio.to_thread(topics.examine, self._settings, topic, with_letters)
+        # The broker applies a topic's limit to a whole batch, and would fail small events with it.
+        limit = min(destination.record_bytes, destination.letter_bytes)
+        if limit < int(self._config["batch.size"]):
+            self._config["batch.size"] = limit
+            self._replace_producer = True
+        return destination
+
+    def send(self, parcel: Parcel) -> None:
+        if self._waiting or self._replace_producer or not self._hand_over(parcel):
+            self._waiting.append((time.monotonic() + self._settings.queue_timeout, parcel))
+            self._poll()
+        if not self._polling_fast:
+            self._schedule_poll()
+
+    def resume(self) -> None:
+        self._schedule_poll()
+
+    async def close(self) -> None:
+        for pause in self._wind_down():
+            await asyncio.sleep(pause)
+
+    def _open_producer(self) -> Producer:
+        try:
+            return Producer(self._config)
+        except (KafkaException, TypeError, ValueError) as error:
+            cause = error.args[0].str() if isinstance(error, KafkaException) else error
+            raise SetupError(f"the Kafka settings are not valid: {cause}") from None
+
+    def _hand_over(self, parcel: Parcel) -> bool:
+        """False if the parcel has to wait."""
+        partition = parcel.partition
+        try:
+            self._producer.produce(
+                parcel.topic,
+                parcel.data,
+                parcel.key,
+                _ANY_PARTITION if partition is None else partition,
+                partial(self._acknowledged, parcel),
+                timestamp=parcel.timestamp or 0,
+                headers=parcel.headers,  # type: ignore[arg-type]
+            )
+        except BufferError:
+            return False
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError._FATAL:
+                self._replace_producer = True
+                return False
+            parcel.failed(refusal(error.args[0], parcel.topic))
+        else:
+            self._in_flight.add(parcel)
+        return True
+
+    def _acknowledged(self, parcel: Parcel, error: KafkaError | None, message: Message) -> None:
+        self._in_flight.remove(parcel)
+        if error is None:
+            offset = message.offset()  # None where the broker recognised a retry of what it had written
+            parcel.delivered(message.partition() or 0, -1 if offset is None else offset)
+        else:
+            parcel.failed(failure_after_sending(error, parcel.topic))
+
+    def _schedule_poll(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._polling_fast = bool(self._in_flight or self._waiting)
+        interval = _POLL_INTERVAL if self._polling_fast else _IDLE_POLL_INTERVAL
+        self._timer = asyncio.get_running_loop().call_later(interval, self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer = None
+        try:
+            self._poll()
+        finally:
+            self._schedule_poll()
+
+    def _poll(self) -> None:
+        if self._inside_poll:  # a parcel's callback has sent another
+            return
+        self._inside_poll = True
+        try:
+            self._serve_callbacks()
+            if self._replace_producer and not self._in_flight:
+                self._producer, self._replace_producer = self._open_producer(), False
+            if self._waiting:
+                self._admit_waiting()
+        finally:
+            self._inside_poll = False
+
+    def _serve_callbacks(self) -> None:
+        try:
+            self._producer.poll(0)
+        except (KafkaException, SystemError) as error:  # a fatal error, or a callback that it interrupted
+            log.error("the Kafka producer failed and will be replaced: %s", error.__cause__ or error)
+            self._abandon_in_flight("the producer failed")
+            self._replace_producer = True
+
+    def _admit_waiting(self) -> None:
+        now = time.monotonic()
+        while self._waiting:
+            deadline, parcel = self._waiting[0]
+            if not self._replace_producer and self._hand_over(parcel):
+                self._waiting.popleft()
+            elif deadline <= now:
+                self._waiting.popleft()
+                parcel.failed(
+                    Overloaded("Kafka takes events more slowly than they arrive; try again shortly")
+                )
+            else:
+                break
+
+    def _abandon_in_flight(self, reason: str) -> None:
+        try:
+            self._producer.poll(0)  # true outcomes first
+            self._producer.purge(blocking=False)
+            self._producer.flush(0)
+        except (KafkaException, SystemError):
+            pass  # what has lost its callback is settled below
+        while self._in_flight:
+            parcel = self._in_flight.pop()
+            parcel.failed(DeliveryUnknown(f"{reason} before Kafka confirmed the write to '{parcel.topic}'"))
+
+    def _wind_down(self) -> Iterator[float]:
+        """Yields the pauses to make: at exit there is no event loop to make them in."""
+        deadline = time.monotonic() + self._settings.delivery_timeout + _SHUTDOWN_GRACE
+        while (self._in_flight or self._waiting) and time.monotonic() < deadline:
+            self._poll()
+            yield _POLL_INTERVAL
+        _open_deliveries.discard(self)
+        if self._timer is not None:
+            self._timer.cancel()
+        while self._waiting:
+            self._waiting.popleft()[1].failed(
+                DeliveryFailed("the gate was closed", code="closed", retriable=True)
+            )
+        if self._in_flight:
+            log.error("closing with %d events that Kafka has not confirmed", len(self._in_flight))
+            self._abandon_in_flight("the gate was closed")
+        del self._producer
+
+
+@atexit.register
+def _finish_at_exit() -> None:
+    for delivery in list(_open_deliveries):
+        for pause in delivery._wind_down():
+            time.sleep(pause)
+
+
+@forking.in_each_child
+def _disown_after_fork() -> None:
+    forking.keep_for_ever(*_open_deliveries)
+    _open_deliveries.clear()

@@ -1,0 +1,280 @@
+"""Finds each event's lane, in the order of arrival, and opens topics on their first event.
+
+The library, the proxy, the relay and replays all go through `submit`, which reports exactly one result.
+"""
+
+import asyncio
+import logging
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from time import time
+from typing import Any, Self
+
+from gatekeeper.catalog import Catalog, Route, Source, open_source
+from gatekeeper.delivery import Delivery
+from gatekeeper.errors import DeliveryFailed, GatekeeperError, SetupError, as_setup_error
+from gatekeeper.events import Event, Header
+from gatekeeper.gate import Gate
+from gatekeeper.metrics import Metrics
+from gatekeeper.options import NO_OPTIONS, read_options
+from gatekeeper.pass_through import UncheckedParcel
+from gatekeeper.passage import Lane, Passage, Report
+from gatekeeper.refresher import Refresher
+from gatekeeper.settings import Settings, reveal
+from gatekeeper.transport import Destination, Transport
+from gatekeeper.uniqueness import StoreUnavailable, open_store
+from registry.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def producer_header(name: str) -> Header:
+    return "gatekeeper.producer", name.encode(errors="replace")
+
+
+class Dispatcher:
+    """Belongs to one process. Used as `async with`, it starts, keeps its contracts fresh, and closes."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        source: Source | None = None,
+        open_transport: Callable[[Settings], Transport] = Delivery,
+        letters: bool = True,
+    ) -> None:
+        """With `letters` off, an invalid event is refused and leaves no dead letter."""
+        self.settings = settings
+        self.metrics = Metrics()
+        self.producer = producer_header(settings.producer)
+        self.closed = False
+        self._lanes: dict[object, Lane] = {}
+        with as_setup_error():
+            self.claims = open_store(reveal(settings.state_url), settings.unique_capacity)
+            self.catalog = Catalog(source or open_source(settings), settings, self.metrics, self._lanes.clear)
+        self._open_transport = open_transport
+        self._transport: Transport | None = None
+        self._writes_letters = letters
+        self._uses_claims = False
+        self._destinations: dict[str, Destination] = {}
+        self._queued: dict[str, list[Callable[[GatekeeperError | None], None]]] = {}
+        self._openings: set[asyncio.Task[None]] = set()
+        self._refresher = Refresher(self._refresh, settings.refresh_interval)
+        self._overdue_refresh: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        self.resume()
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def transport(self) -> Transport:
+        """Opened on first use, since validation needs no Kafka."""
+        if self._transport is None:
+            self._transport = self._open_transport(self.settings)
+        return self._transport
+
+    @property
+    def congested(self) -> bool:
+        return bool(self._queued) or (self._transport is not None and self._transport.congested)
+
+    def submit(self, topic: str, event: Any, report: Report, producer: Header | None = None) -> None:
+        """`event` is the value itself, or an `Event` with options. Never raises."""
+        has_options = type(event) is Event
+        contract, version = (event.contract, event.version) if has_options else (None, None)
+        try:
+            lane = self._lanes.get(
+                topic if contract is None and version is None else (topic, contract, version)
+            )
+            if lane is None and (lane := self._find_lane(topic, event, report, producer)) is None:
+                return
+            value, options = (event.value, read_options(event)) if has_options else (event, NO_OPTIONS)
+            Passage(lane, value, options, producer or self.producer, report).start()
+        except Exception as error:
+            self._refuse(topic, contract, error, report)
+
+    def count_refused(self, topic: str | None, events: int = 1, contract: str | None = None) -> None:
+        """For what is refused before it reaches a gate, such as a request that is not JSON."""
+        route = self.catalog.routes.get(topic) if isinstance(topic, str) else None
+        series = self.metrics.unattributed if route is None else route.series(contract)
+        series.outcomes["refused"] += events
+
+    async def gate(self, topic: str, contract: str | None = None, version: str | None = None) -> Gate:
+        """The gate that such an event would pass. Needs no Kafka. Raises GatekeeperError."""
+        route = await self._route(topic)
+        with as_setup_error():
+            return route.gate(contract, version)
+
+    async def open_topic(self, topic: str) -> Destination:
+        """Load the topic's contracts and check all that publishing needs. Raises GatekeeperError."""
+        route = await self._route(topic)
+        with as_setup_error():
+            for gate in route.followed.values():
+                gate.require_ids()
+                if self._writes_letters:
+                    gate.letter_writer()
+        if topic not in self._destinations:
+            destination = await self._examine(route)
+            if destination.letter_problem is not None:
+                log.error("invalid events for '%s' will be refused: %s", topic, destination.letter_problem)
+            self._destinations.setdefault(topic, destination)
+        return self._destinations[topic]
+
+    async def start(self) -> None:
+        """Read the contracts' folder and open the listed topics. If that fails, the dispatcher is closed."""
+        try:
+            if self.settings.contracts is not None:
+                with as_setup_error():
+                    await self.catalog.source.stamp()
+            for topic in self.settings.topics:
+                if (problem := (await self.open_topic(topic)).letter_problem) is not None:
+                    raise SetupError(problem)
+                self.catalog.routes[topic].require_versions()
+        except BaseException:
+            await self.close()
+            raise
+
+    def resume(self) -> None:
+        """Start the timers in the running event loop."""
+        if self.closed:
+            return
+        if self._transport is not None:
+            self._transport.resume()
+        # A program that makes a short-lived loop for each event would otherwise never see a new version.
+        self._overdue_refresh = self._refresher.resume()
+        if self._overdue_refresh is not None:
+            self._lanes.clear()
+
+    async def handed_over(self) -> None:
+        """Wait until every submitted event has its result, or is with the transport."""
+        while self._openings:
+            await asyncio.wait(self._openings)
+        if self._uses_claims:
+            with suppress(StoreUnavailable):
+                last = self.claims.claim((), "", time())  # answered after every claim before it
+                if not isinstance(last, list):
+                    await last
+
+    async def close(self) -> None:
+        """Finish what was accepted, and refuse what comes later."""
+        while self._openings:
+            await asyncio.wait(self._openings)
+        if self.closed:
+            return
+        self.closed = True
+        self._lanes.clear()
+        await self._refresher.stop()
+        await self.handed_over()
+        if self._transport is not None:
+            await self._transport.close()
+        await self.claims.close()
+
+    async def _route(self, topic: str) -> Route:
+        if self._overdue_refresh is not None:
+            await asyncio.wait([self._overdue_refresh])
+            self._overdue_refresh = None
+        return await self.catalog.route(topic)
+
+    async def _refresh(self) -> None:
+        unchecked = [topic for topic, route in self.catalog.routes.items() if route.unchecked]
+        await self.catalog.refresh()
+        for topic, destination in list(self._destinations.items()):
+            route = self.catalog.routes.get(topic)
+            if (
+                route is not None
+                and not route.unchecked
+                and (destination.letter_problem or topic in unchecked)
+            ):
+                await self._examine_again(route, destination)
+
+    def _find_lane(self, topic: str, event: Any, report: Report, producer: Header | None) -> Lane | None:
+        """None where the event has been queued or sent by another way."""
+        if self.closed:
+            raise DeliveryFailed("the gate is closed", code="closed", retriable=True)
+        given = event if type(event) is Event else Event(event)
+        route, destination = self.catalog.routes.get(topic), self._destinations.get(topic)
+        if route is None or destination is None or topic in self._queued or self._overdue_refresh:
+            self._queue(topic, partial(self._after_opening, topic, given, report, producer))
+            return None
+        if route.unchecked:
+            options, sender = read_options(given), producer or self.producer
+            self.transport.send(UncheckedParcel(topic, given.value, options, sender, route.series(), report))
+            return None
+        gate = route.gate(given.contract, given.version)
+        gate.require_ids()
+        letters = gate.letter_writer() if self._writes_letters else None
+        lane = Lane(gate, destination, self.transport.send, self.claims, letters)
+        self._uses_claims |= gate.claims is not None
+        chosen = given.contract is not None or given.version is not None
+        self._lanes[(topic, given.contract, given.version) if chosen else topic] = lane
+        return lane
+
+    def _queue(self, topic: str, resume: Callable[[GatekeeperError | None], None]) -> None:
+        if topic not in self._queued:
+            self._queued[topic] = []
+            opening = asyncio.create_task(self._open_for_queue(topic))
+            self._openings.add(opening)
+            opening.add_done_callback(self._openings.discard)
+        self._queued[topic].append(resume)
+        self.metrics.unattributed.in_flight += 1
+
+    async def _open_for_queue(self, topic: str) -> None:
+        failure: GatekeeperError | None = DeliveryFailed(
+            "the event loop ended", code="closed", retriable=True
+        )
+        try:
+            await self.open_topic(topic)
+            failure = None
+        except Exception as error:
+            failure = _as_refusal(error)
+        finally:
+            # In one step, so that no later event overtakes those that waited.
+            queued = self._queued.pop(topic)
+            self.metrics.unattributed.in_flight -= len(queued)
+            for resume in queued:
+                resume(failure)
+
+    def _after_opening(
+        self,
+        topic: str,
+        event: Event,
+        report: Report,
+        producer: Header | None,
+        failure: GatekeeperError | None,
+    ) -> None:
+        if failure is None:
+            self.submit(topic, event, report, producer)
+        else:
+            self._refuse(topic, event.contract, failure.copy(), report)
+
+    def _refuse(self, topic: str, contract: object, error: Exception, report: Report) -> None:
+        self.count_refused(topic, contract=contract if isinstance(contract, str) else None)
+        report(_as_refusal(error))
+
+    async def _examine(self, route: Route) -> Destination:
+        return await self.transport.examine(
+            route.topic, with_letters=self._writes_letters and not route.unchecked
+        )
+
+    async def _examine_again(self, route: Route, destination: Destination) -> None:
+        try:
+            found = await self._examine(route)
+        except GatekeeperError:
+            return
+        destination.letter_bytes, destination.letter_problem = found.letter_bytes, found.letter_problem
+
+
+def _as_refusal(error: Exception) -> GatekeeperError:
+    if isinstance(error, GatekeeperError):
+        return error
+    if isinstance(error, InputError):
+        return SetupError(str(error))
+    # Its text is left out everywhere, since a library may have quoted the event in it.
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.error("an event was refused after an unexpected %s\n%s", type(error).__name__, frames)
+    return GatekeeperError(f"the event could not be handled: {type(error).__name__}", code="internal_error")

@@ -1,0 +1,100 @@
+"""Metrics as Prometheus reads them: as text, in an application's registry, or on a port of their own."""
+
+import threading
+from collections.abc import Callable, Iterator
+from weakref import WeakKeyDictionary
+
+from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from gatekeeper import forking
+from gatekeeper.errors import SetupError
+from gatekeeper.metrics.families import FAMILIES, Snapshot, lasting, merge
+from gatekeeper.metrics.series import Metrics
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class _SnapshotCollector(Collector):
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def collect(self) -> Iterator[Metric]:
+        metrics = {
+            name: Metric(name.removesuffix("_total"), family.help, family.type)
+            for name, family in FAMILIES.items()
+        }
+        for sample, value in self._snapshot.items():
+            metrics[sample.family].add_sample(
+                sample.family + sample.suffix, dict(sample.labels), float(value)
+            )
+        return iter(metrics.values())
+
+
+class _GatesCollector(Collector):
+    """All the gates that report to one registry, as one: Prometheus refuses a series given twice."""
+
+    def __init__(self) -> None:
+        self.forget_all()
+
+    def forget_all(self) -> None:
+        # Replaced whole, never changed, so a scrape in another thread sees each gate exactly once.
+        self._state: tuple[tuple[Metrics, ...], Snapshot] = ((), {})
+
+    def add(self, metrics: Metrics) -> None:
+        live, ended = self._state
+        self._state = (*live, metrics), ended
+
+    def remove(self, metrics: Metrics) -> None:
+        with _lock:
+            live, ended = self._state
+            if metrics in live:
+                others = tuple(other for other in live if other is not metrics)
+                self._state = others, merge([ended, lasting(metrics.snapshot())])
+
+    def collect(self) -> Iterator[Metric]:
+        live, ended = self._state
+        return _SnapshotCollector(merge([ended, *(metrics.snapshot() for metrics in live)])).collect()
+
+
+_lock = threading.Lock()
+_collectors: WeakKeyDictionary[CollectorRegistry, _GatesCollector] = WeakKeyDictionary()
+_served: dict[tuple[str, int], CollectorRegistry] = {}
+
+
+def render(snapshot: Snapshot) -> bytes:
+    return generate_latest(_SnapshotCollector(snapshot))
+
+
+def expose(metrics: Metrics, registry: CollectorRegistry) -> Callable[[], None]:
+    """Report to a Prometheus registry, until the function that this returns is called."""
+    with _lock:
+        if registry not in _collectors:
+            _collectors[registry] = _GatesCollector()
+            registry.register(_collectors[registry])
+        collector = _collectors[registry]
+        collector.add(metrics)
+    return lambda: collector.remove(metrics)
+
+
+def serve(host: str, port: int) -> CollectorRegistry:
+    """The registry behind that port, which stays open for the life of the process."""
+    with _lock:
+        if (host, port) not in _served:
+            registry = CollectorRegistry()
+            try:
+                start_http_server(port, host, registry)
+            except OSError as error:
+                raise SetupError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
+            _served[host, port] = registry
+        return _served[host, port]
+
+
+@forking.in_each_child
+def _start_afresh_after_fork() -> None:
+    """The parent goes on reporting its own events."""
+    global _lock
+    _lock = threading.Lock()
+    for collector in _collectors.values():
+        collector.forget_all()

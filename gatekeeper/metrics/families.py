@@ -1,0 +1,68 @@
+"""The catalogue of metrics, and how the values of several gates combine."""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple, TypeAlias
+
+Labels: TypeAlias = tuple[tuple[str, str], ...]
+
+
+class Sample(NamedTuple):
+    family: str
+    labels: Labels
+    suffix: str = ""
+
+
+Snapshot: TypeAlias = dict[Sample, float]
+
+
+class Family(NamedTuple):
+    type: Literal["counter", "gauge", "histogram"]
+    help: str
+    combine: Callable[[float, float], float] = operator.add
+    outlives_its_gate: bool = False
+    """Counters and histograms always do."""
+
+
+FAMILIES: dict[str, Family] = {
+    "gatekeeper_events_total": Family("counter", "Events, by the outcome that their sender was told."),
+    "gatekeeper_violations_total": Family("counter", "Events that failed a rule, or the schema."),
+    "gatekeeper_late_events_total": Family(
+        "counter", "Published events older on arrival than the freshness SLA."
+    ),
+    "gatekeeper_dead_letter_failures_total": Family("counter", "Dead letters that Kafka did not confirm."),
+    "gatekeeper_uniqueness_failures_total": Family(
+        "counter", "Events refused for a full or down uniqueness store."
+    ),
+    "gatekeeper_event_lag_seconds": Family("histogram", "Age of published events on arrival."),
+    "gatekeeper_publish_duration_seconds": Family(
+        "histogram", "Time from an event's arrival to its outcome."
+    ),
+    "gatekeeper_in_flight": Family("gauge", "Events that have no outcome yet."),
+    "gatekeeper_last_published_timestamp_seconds": Family(
+        "gauge", "When an event was last published; 0 before the first.", max, outlives_its_gate=True
+    ),
+    "gatekeeper_contract_info": Family("gauge", "The contract versions in use.", max),
+    "gatekeeper_sla_freshness_seconds": Family("gauge", "The longest silence that the contract allows.", min),
+    "gatekeeper_sla_availability_ratio": Family("gauge", "The share of events that must be published.", max),
+    "gatekeeper_contract_outdated": Family(
+        "gauge", "1 while a newer version exists that cannot be loaded.", max
+    ),
+    "gatekeeper_registry_up": Family("gauge", "1 if the last call to the registry was answered.", min),
+}
+
+
+def merge(snapshots: Iterable[Snapshot]) -> Snapshot:
+    """One view of several gates: threads of an application, or workers of a proxy."""
+    merged: Snapshot = {}
+    for snapshot in snapshots:
+        for sample, value in snapshot.items():
+            known = merged.get(sample)
+            merged[sample] = value if known is None else FAMILIES[sample.family].combine(known, value)
+    return merged
+
+
+def lasting(snapshot: Snapshot) -> Snapshot:
+    """What to keep of a gate that has ended, so that no counter goes back."""
+    kept = {name for name, family in FAMILIES.items() if family.type != "gauge" or family.outlives_its_gate}
+    return {sample: value for sample, value in snapshot.items() if sample.family in kept}

@@ -1,0 +1,135 @@
+"""The numbers that one gate keeps. Label values come from contracts, never from senders."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+from time import time
+from typing import get_args
+
+from gatekeeper.errors import Outcome
+from gatekeeper.metrics.families import Labels, Sample, Snapshot
+from registry.contracts.model import Action, Contract, UniqueRule
+
+_DURATION_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
+_LAG_BOUNDS = (0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 21_600.0, 86_400.0)
+
+_Samples = Iterator[tuple[Sample, float]]
+
+
+class Histogram:
+    __slots__ = ("_bounds", "_counts", "_sum")
+
+    def __init__(self, bounds: tuple[float, ...]) -> None:
+        self._bounds = bounds
+        self._counts = [0] * (len(bounds) + 1)
+        self._sum = 0.0
+
+    def observe(self, value: float) -> None:
+        if value < 0:  # another machine's clock, or a step of ours: the sum must never go back
+            value = 0.0
+        self._counts[bisect_left(self._bounds, value)] += 1
+        self._sum += value
+
+    def samples(self, family: str, labels: Labels) -> _Samples:
+        totals = list(accumulate(self._counts))
+        for bound, total in zip((*map(str, self._bounds), "+Inf"), totals, strict=True):
+            yield Sample(family, (*labels, ("le", bound)), "_bucket"), total
+        yield Sample(family, labels, "_count"), totals[-1]
+        yield Sample(family, labels, "_sum"), self._sum
+
+
+class Series:
+    """The numbers of one contract on one topic, which carry on from version to version."""
+
+    def __init__(self, topic: str, contract: str) -> None:
+        self._labels: Labels = (("topic", topic), ("contract", contract))
+        self.outcomes: dict[Outcome, int] = dict.fromkeys(get_args(Outcome), 0)
+        self.violations: dict[tuple[str, Action], int] = {}
+        self.uniqueness_failures: dict[str, int] = {}
+        self.in_flight = 0
+        self.late_events = 0
+        self.dead_letter_failures = 0
+        self.last_published = 0.0
+        self.duration = Histogram(_DURATION_BOUNDS)
+        self.lag = Histogram(_LAG_BOUNDS)
+        self.followed: Contract | None = None
+        """The version that events get unless they pin another."""
+        self.pinned: dict[str, Contract] = {}
+        self.outdated = False
+
+    def expect(self, contract: Contract, actions: Mapping[str, Action]) -> None:
+        """Start a version's counters at 0, so that the first violation shows as an increase."""
+        for rule_and_action in actions.items():
+            self.violations.setdefault(rule_and_action, 0)
+        if any(isinstance(rule, UniqueRule) for rule in contract.rules):
+            self.uniqueness_failures = {"full": 0, "down": 0} | self.uniqueness_failures
+
+    def settle(self, outcome: Outcome, arrived: float) -> None:
+        """Count the end of an event that was in flight."""
+        now = time()
+        self.in_flight -= 1
+        self.outcomes[outcome] += 1
+        self.duration.observe(now - arrived)
+        if outcome == "published":
+            self.last_published = now
+
+    def samples(self) -> _Samples:
+        labels = self._labels
+        yield from self._by_label("gatekeeper_events_total", "outcome", self.outcomes.items())
+        yield from self._by_label(
+            "gatekeeper_uniqueness_failures_total", "reason", self.uniqueness_failures.items()
+        )
+        for (rule, action), count in list(self.violations.items()):
+            yield Sample("gatekeeper_violations_total", (*labels, ("rule", rule), ("action", action))), count
+        yield Sample("gatekeeper_in_flight", labels), self.in_flight
+        yield Sample("gatekeeper_late_events_total", labels), self.late_events
+        yield Sample("gatekeeper_dead_letter_failures_total", labels), self.dead_letter_failures
+        yield Sample("gatekeeper_last_published_timestamp_seconds", labels), self.last_published
+        yield from self.duration.samples("gatekeeper_publish_duration_seconds", labels)
+        yield from self.lag.samples("gatekeeper_event_lag_seconds", labels)
+        if self.followed is not None:
+            yield from self._contract_samples(self.followed)
+
+    def _by_label(self, family: str, label: str, counts: Iterable[tuple[str, int]]) -> _Samples:
+        for value, count in list(counts):
+            yield Sample(family, (*self._labels, (label, value))), count
+
+    def _contract_samples(self, followed: Contract) -> _Samples:
+        labels = self._labels
+        for contract in (followed, *self.pinned.values()):
+            yield (
+                Sample(
+                    "gatekeeper_contract_info",
+                    (*labels, ("version", contract.version), ("owner", contract.owner)),
+                ),
+                1,
+            )
+        yield Sample("gatekeeper_contract_outdated", labels), self.outdated
+        if followed.sla.freshness_seconds is not None:
+            yield Sample("gatekeeper_sla_freshness_seconds", labels), followed.sla.freshness_seconds
+        if followed.sla.availability is not None:
+            yield Sample("gatekeeper_sla_availability_ratio", labels), followed.sla.availability
+
+
+class Metrics:
+    """Counted in by one event loop, and read by any thread."""
+
+    NO_CONTRACT = "(none)"
+
+    def __init__(self) -> None:
+        self._series: dict[tuple[str, str], Series] = {}
+        self.unattributed = self.series(self.NO_CONTRACT, self.NO_CONTRACT)
+        """For events refused before a contract was found."""
+        self.registry_up: bool | None = None
+
+    def series(self, topic: str, contract: str) -> Series:
+        name = topic, contract
+        return self._series.get(name) or self._series.setdefault(name, Series(topic, contract))
+
+    def snapshot(self) -> Snapshot:
+        snapshot = {
+            sample: value for series in list(self._series.values()) for sample, value in series.samples()
+        }
+        if self.registry_up is not None:
+            snapshot[Sample("gatekeeper_registry_up", ())] = self.registry_up
+        return snapshot

@@ -1,0 +1,51 @@
+"""Events for a topic that is listed for pass-through: sent and counted, but not checked."""
+
+from time import time
+from typing import Any
+
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.events import Header, Receipt
+from gatekeeper.metrics import Series
+from gatekeeper.options import Options, new_event_id
+from gatekeeper.passage import Report
+from registry.formats.json_text import dumps
+from registry.validation.keys import key_bytes
+from registry.violations import InvalidEvent
+
+
+class UncheckedParcel:
+    """Bytes go as they are, None is a tombstone, and anything else is written as JSON."""
+
+    def __init__(
+        self, topic: str, event: Any, options: Options, producer: Header, series: Series, report: Report
+    ) -> None:
+        self.topic = topic
+        key = key_bytes(options.key)
+        self.key = _as_bytes(options.key) if key is None else key
+        self.data = _as_bytes(event)
+        self.partition = options.partition
+        self.timestamp = options.timestamp
+        self._event_id = options.event_id or new_event_id()
+        self.headers = [*options.headers, ("gatekeeper.event_id", self._event_id.encode()), producer]
+        self._series = series
+        self._report = report
+        self._arrived = time()
+        series.in_flight += 1
+
+    def delivered(self, partition: int, offset: int) -> None:
+        self._series.settle("published", self._arrived)
+        self._report(Receipt(self.topic, partition, offset, self._event_id, "", ()))
+
+    def failed(self, error: GatekeeperError) -> None:
+        self._series.settle(error.outcome, self._arrived)
+        error.event_id = self._event_id
+        self._report(error)
+
+
+def _as_bytes(value: Any) -> bytes | None:
+    if value is None or isinstance(value, bytes):
+        return value
+    try:
+        return dumps(value)
+    except (InvalidEvent, TypeError, ValueError, RecursionError):
+        raise GatekeeperError("a pass-through topic takes bytes, or plain JSON data") from None

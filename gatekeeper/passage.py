@@ -1,0 +1,219 @@
+"""One event's way from its arrival to its one outcome: check, claim, then a record or a dead letter."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import time
+from typing import Any, TypeAlias
+
+from gatekeeper.dead_letters.envelope import LetterWriter
+from gatekeeper.errors import ContractViolation, GatekeeperError, Outcome
+from gatekeeper.events import Header, Receipt, Result
+from gatekeeper.gate import Gate
+from gatekeeper.options import Options, new_event_id
+from gatekeeper.transport import Destination, Parcel, dead_letter_topic
+from gatekeeper.uniqueness import Claim, StoreUnavailable, UniqueStore
+from registry.validation.fields import epoch_seconds
+from registry.validation.validator import too_large
+from registry.violations import InvalidEvent, Violation
+
+Report: TypeAlias = Callable[[Result], None]
+
+_RECORD_OVERHEAD = 128  # what Kafka adds to a batch of one record, rounded up
+_HEADER_OVERHEAD = 10
+_HEADROOM = 4096  # more than that and our own headers, so that a smaller record needs no exact count
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    """All that the events of one contract version share."""
+
+    gate: Gate
+    destination: Destination
+    send: Callable[[Parcel], None]
+    claims: UniqueStore
+    letters: LetterWriter | None
+    """None refuses an invalid event where it would leave a letter."""
+
+
+class Passage:
+    __slots__ = (
+        "_arrived",
+        "_claims",
+        "_event",
+        "_is_letter",
+        "_lane",
+        "_options",
+        "_producer",
+        "_report",
+        "_value",
+        "data",
+        "event_id",
+        "headers",
+        "key",
+        "partition",
+        "timestamp",
+        "topic",
+        "violations",
+    )
+
+    def __init__(self, lane: Lane, event: Any, options: Options, producer: Header, report: Report) -> None:
+        self._lane = lane
+        self._event = event
+        self._options = options
+        self._producer = producer
+        self._report = report
+        self._arrived = time()
+        self._claims: Sequence[Claim] = ()
+        self._is_letter = False
+        self.event_id = options.event_id or new_event_id()
+        self.topic = lane.gate.topic
+        self.partition = options.partition
+        self.timestamp = options.timestamp
+        self.violations: Sequence[Violation] = ()
+
+    def start(self) -> None:
+        lane = self._lane
+        gate = lane.gate
+        options = self._options
+        try:
+            self._value, self.key, self.data, self.violations = gate.check(
+                self._event, options.key, self._arrived
+            )
+            self.headers = [
+                *options.headers,
+                ("gatekeeper.event_id", self.event_id.encode()),
+                gate.contract_header,
+                self._producer,
+            ]
+            size = len(self.data or b"") + len(self.key or b"")
+            if options.headers or size + _HEADROOM > lane.destination.record_bytes:
+                self._check_size(size)
+        except InvalidEvent as error:
+            self.violations = error.violations
+        gate.series.in_flight += 1
+        if self.violations and gate.validator.action_for(self.violations) != "warn":
+            self._turn_away()
+        elif gate.claims is None:
+            lane.send(self)
+        else:
+            # Even an event with nothing to claim queues at the store, or it would overtake those that wait.
+            self._claim(() if self.data is None else gate.claims(self._value))
+
+    def delivered(self, partition: int, offset: int) -> None:
+        gate = self._lane.gate
+        if self._is_letter:
+            self._end_with(self._violation("dead_lettered"))
+            return
+        series = gate.series
+        series.settle("published", self._arrived)
+        if self.violations:
+            gate.count(self.violations)
+        if (
+            gate.event_time is not None
+            and (happened := epoch_seconds(gate.event_time(self._value))) is not None
+        ):
+            lag = self._arrived - happened
+            series.lag.observe(lag)
+            if gate.freshness is not None and lag > gate.freshness:
+                series.late_events += 1
+        self._report(Receipt(self.topic, partition, offset, self.event_id, gate.version, self.violations))
+
+    def failed(self, error: GatekeeperError) -> None:
+        if self._is_letter:
+            self._letter_failed(error)
+            return
+        if error.outcome != "unknown":
+            self._release_claims()
+        self._end_with(error)
+
+    def _check_size(self, size: int) -> None:
+        size += _RECORD_OVERHEAD
+        size += sum(_HEADER_OVERHEAD + len(name.encode()) + len(value or b"") for name, value in self.headers)
+        if size > self._lane.destination.record_bytes:
+            raise too_large(size, self._lane.destination.record_bytes)
+
+    def _claim(self, claims: Sequence[Claim]) -> None:
+        try:
+            answer = self._lane.claims.claim(claims, self.event_id, self._arrived)
+        except StoreUnavailable as error:
+            self._end_with(self._lane.gate.store_failure(error))
+            return
+        if isinstance(answer, list):
+            self._claimed(claims, answer)
+        else:
+            answer.add_done_callback(lambda done: self._claim_answered(claims, done))
+
+    def _claim_answered(self, claims: Sequence[Claim], answer: asyncio.Future[list[Claim]]) -> None:
+        try:
+            duplicates = answer.result()
+        except StoreUnavailable as error:
+            self._end_with(self._lane.gate.store_failure(error))
+        else:
+            self._claimed(claims, duplicates)
+
+    def _claimed(self, claims: Sequence[Claim], duplicates: list[Claim]) -> None:
+        self._claims = claims
+        if duplicates:
+            self._claims = [claim for claim in claims if claim not in duplicates]
+            validator = self._lane.gate.validator
+            self.violations = [*self.violations, *(validator.duplicate(claim.rule) for claim in duplicates)]
+            if validator.action_for(self.violations) != "warn":
+                self._release_claims()
+                self._turn_away()
+                return
+        self._lane.send(self)
+
+    def _release_claims(self) -> None:
+        if self._claims:
+            self._lane.claims.release(self._claims, self.event_id)
+
+    def _turn_away(self) -> None:
+        lane, options = self._lane, self._options
+        if lane.letters is None or lane.gate.validator.action_for(self.violations) == "reject":
+            self._end_with(self._violation("refused"))
+            return
+        if lane.destination.letter_problem is not None:
+            self._letter_refused(lane.destination.letter_problem, retriable=False)
+            return
+        self.key, self.data, self.headers = lane.letters.write(
+            self._event,
+            key=lane.gate.key_for_letter(options.key),
+            headers=options.headers,
+            event_id=self.event_id,
+            producer=(self._producer[1] or b"").decode(),
+            violations=self.violations,
+            now=self._arrived,
+            timestamp=options.timestamp,
+            partition=options.partition,
+            max_bytes=lane.destination.letter_bytes,
+        )
+        self._is_letter = True
+        self.topic = dead_letter_topic(self.topic)
+        self.partition = self.timestamp = None
+        lane.send(self)
+
+    def _letter_failed(self, error: GatekeeperError) -> None:
+        if error.outcome == "unknown":
+            self._lane.gate.series.dead_letter_failures += 1
+            error.violations = list(self.violations)
+            self._end_with(error)
+            return
+        if error.code in ("unknown_topic", "topic_forbidden"):
+            self._lane.destination.letter_problem = str(error)
+        self._letter_refused(str(error), error.retriable)
+
+    def _letter_refused(self, reason: str, retriable: bool) -> None:
+        self._lane.gate.series.dead_letter_failures += 1
+        error = self._violation("refused")
+        error.letter_failure, error.retriable = reason, retriable
+        self._end_with(error)
+
+    def _violation(self, outcome: Outcome) -> ContractViolation:
+        return ContractViolation(self._lane.gate.contract.label, self.violations, outcome)
+
+    def _end_with(self, error: GatekeeperError) -> None:
+        self._lane.gate.series.settle(error.outcome, self._arrived)
+        self._lane.gate.count(self.violations)
+        error.event_id = self.event_id
+        self._report(error)

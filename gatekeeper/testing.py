@@ -1,0 +1,99 @@
+"""The real gate for your tests, with no broker, registry or keys."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from gatekeeper.catalog import FolderSource
+from gatekeeper.dispatcher import Dispatcher
+from gatekeeper.keys import generate_key
+from gatekeeper.library import Gatekeeper
+from gatekeeper.transport import Destination, Parcel
+from registry.formats import SchemaSource
+from registry.violations import Violation
+
+__all__ = ["DeadLettered", "FakeGatekeeper", "Published"]
+
+
+@dataclass(frozen=True)
+class Published:
+    topic: str
+    event: Any
+    """As a consumer would decode it; None for a tombstone."""
+    key: bytes | None
+    value: bytes | None
+    headers: dict[str, bytes | None]
+
+
+@dataclass(frozen=True)
+class DeadLettered:
+    topic: str
+    """The contract's topic."""
+    event: Any
+    """The letter's readable copy, with personal data masked."""
+    violations: list[Violation]
+
+
+class FakeGatekeeper(Gatekeeper):
+    """Lists what would have gone to Kafka in `published` and `dead_lettered`."""
+
+    def __init__(self, contracts: str | PathLike[str], **settings: Any) -> None:
+        # The environment may hold a real service's settings, which a test must not reach.
+        own: dict[str, Any] = {"contracts": contracts, "topics": [], "metrics_registry": None}
+        own |= dict.fromkeys(("registry_url", "cache_dir", "state_url", "metrics_port"))
+        own |= {name: generate_key() for name in ("seal_keys", "field_keys", "hash_key")}
+        super().__init__(**own | settings)
+        self._contracts = Path(contracts)
+        self.published: list[Published] = []
+        self.dead_lettered: list[DeadLettered] = []
+
+    def _open_dispatcher(self) -> Dispatcher:
+        source = _NumberedSchemas(self._contracts, None, self._settings)
+        dispatcher = Dispatcher(
+            self._settings, source=source, open_transport=lambda _: _Lists(self, dispatcher)
+        )
+        return dispatcher
+
+
+class _NumberedSchemas(FolderSource):
+    async def schema_id(self, subject: str, source: SchemaSource, register: bool) -> int:
+        return self._ids.setdefault((subject, source), len(self._ids) + 1)
+
+
+class _Lists:
+    congested = False
+
+    def __init__(self, fake: FakeGatekeeper, dispatcher: Dispatcher) -> None:
+        self._fake = fake
+        self._routes = dispatcher.catalog.routes
+        self._offsets: Counter[str] = Counter()
+
+    async def examine(self, topic: str, *, with_letters: bool) -> Destination:
+        return Destination()
+
+    def send(self, parcel: Parcel) -> None:
+        if parcel.topic in self._routes:
+            headers = dict(parcel.headers)
+            event = self._decode(parcel, headers.get("gatekeeper.contract"))
+            self._fake.published.append(Published(parcel.topic, event, parcel.key, parcel.data, headers))
+        else:
+            letter = json.loads(parcel.data or b"")
+            violations = [Violation(**violation) for violation in letter["violations"]]
+            self._fake.dead_lettered.append(DeadLettered(letter["topic"], letter["event"], violations))
+        self._offsets[parcel.topic] += 1
+        parcel.delivered(parcel.partition or 0, self._offsets[parcel.topic] - 1)
+
+    def resume(self) -> None:
+        """There are no timers."""
+
+    async def close(self) -> None:
+        """Nothing is ever in flight."""
+
+    def _decode(self, parcel: Parcel, label: bytes | None) -> Any:
+        if label is None or parcel.data is None:
+            return parcel.data
+        contract, _, version = label.decode().rpartition("@")
+        return self._routes[parcel.topic].gate(contract, version).read(parcel.data)

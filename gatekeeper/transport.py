@@ -1,0 +1,56 @@
+"""What the gate needs from Kafka. The fake for users' tests supplies the same."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.events import Header
+
+KAFKA_DEFAULT_RECORD_BYTES = 1_048_588
+
+
+def dead_letter_topic(topic: str) -> str:
+    return f"{topic}.dlq"
+
+
+@dataclass(slots=True)
+class Destination:
+    """What is known of a topic and its dead-letter topic."""
+
+    record_bytes: int = KAFKA_DEFAULT_RECORD_BYTES
+    letter_bytes: int = KAFKA_DEFAULT_RECORD_BYTES
+    letter_problem: str | None = None
+    """Why dead letters cannot be written just now."""
+
+
+class Parcel(Protocol):
+    """A record on its way. Exactly one of its two methods is called, once."""
+
+    topic: str
+    key: bytes | None
+    data: bytes | None
+    headers: list[Header]
+    partition: int | None
+    timestamp: int | None
+
+    def delivered(self, partition: int, offset: int) -> None: ...
+
+    def failed(self, error: GatekeeperError) -> None: ...
+
+
+class Transport(Protocol):
+    @property
+    def congested(self) -> bool:
+        """Parcels are waiting for room."""
+
+    async def examine(self, topic: str, *, with_letters: bool) -> Destination:
+        """Check that the topic exists, and create its dead-letter topic. Raises GatekeeperError."""
+
+    def send(self, parcel: Parcel) -> None:
+        """Never raises. Parcels leave in the order of these calls."""
+
+    def resume(self) -> None:
+        """Carry on in the running event loop, after the last one has ended."""
+
+    async def close(self) -> None:
+        """Settle every parcel, within the delivery timeout."""
