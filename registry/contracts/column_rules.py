@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, time
-from decimal import Decimal
 from typing import Any
 
 from registry.contracts.columns import BOUNDS, Column, walk_columns
 from registry.contracts.nodes import Node
 from registry.errors import InputError
-from registry.paths import EACH, FieldPath, path_text, resolve
+from registry.paths import EACH, FieldPath, alternatives, path_text, resolve
 from registry.rules import field_reference, literal
 from registry.shapes import Kind, Shape
-from registry.times import format_instant
 
 _SIZES = {
     "minLength": ">=",
@@ -54,6 +52,17 @@ def not_null(path: FieldPath) -> dict[str, str]:
     return {"field": path_text(path[:start]), "check": " && ".join(tests)}
 
 
+def can_be_null(root: Shape, path: FieldPath) -> bool:
+    """Whether a field of a record may be null or absent."""
+    parents = [option for parent in resolve(root, path[:-1]) for option in alternatives(parent)]
+    fields = [
+        parent.fields[path[-1]]
+        for parent in parents
+        if isinstance(path[-1], str) and path[-1] in parent.fields
+    ]
+    return any(f.shape.nullable or not (f.required or f.has_default or f.absent is not None) for f in fields)
+
+
 def column_rules(
     root: Column, shape: Shape, remark: Callable[[str], None], in_schema: bool
 ) -> Iterator[Node]:
@@ -68,11 +77,21 @@ def column_rules(
         if not in_schema and _contradicts(column, shapes):
             remark(f"'{where}' is listed as {column.type}, but its schema's type applies: {shapes[0].label}.")
             continue
-        for keyword, node, rule in _rules(column, path, shapes[0], in_schema):
+        rules = list(_rules(column, path, shapes[0], in_schema))
+        if not in_schema and column.required and column.avro is None and can_be_null(shape, path):
+            rules.append(("required", column.node, _required(path)))
+        for keyword, node, rule in rules:
             if rule is None:
                 remark(f"'{where}': {keyword} {node.written()} is not checked for a {column.type} here.")
             else:
                 yield node.derive({"name": f"{where.replace('[]', '.items')}_{keyword}", **rule})
+
+
+def _required(path: FieldPath) -> dict[str, str]:
+    """Unlike `not_null`, this asks nothing of a field whose record is itself null."""
+    if len(path) == 1:
+        return not_null(path)
+    return {"field": path_text(path[:-1]), "check": f"{field_reference(('this', path[-1]))} != null"}
 
 
 def _contradicts(column: Column, shapes: list[Shape]) -> bool:
@@ -86,10 +105,6 @@ def _rules(
     def on_field(check: str | None) -> dict[str, str] | None:
         return None if check is None else {"field": path_text(path), "check": check}
 
-    if not in_schema and column.required and shape.nullable and column.avro is None and path[-1] is not EACH:
-        this = field_reference(("this", path[-1])) if path[:-1] else field_reference(path)
-        parent = {"field": path_text(path[:-1])} if path[:-1] else {}
-        yield "required", column.node, parent | {"check": f"{this} != null"}
     allowed = column.allowed()
     if not in_schema and allowed and not _within(shape.symbols, allowed):
         yield "enum", column.symbols[0], on_field(f"this in {literal(allowed)}")
@@ -112,7 +127,7 @@ def _limit(column: Column, keyword: str, limit: Node) -> str | None:
     if keyword == "uniqueItems":
         return "this.all(item, this.exists_one(other, other == item))"
     if keyword in BOUNDS:
-        return f"this {BOUNDS[keyword]} {number_text(limit.number())}"
+        return f"this {BOUNDS[keyword]} {literal(limit.number())}"
     if keyword in _SIZES and column.type != "record":
         return f"size(this) {_SIZES[keyword]} {limit.number()}"
     if keyword == "multipleOf" and column.type in ("int", "long") and isinstance(limit.number(), int):
@@ -120,24 +135,21 @@ def _limit(column: Column, keyword: str, limit: Node) -> str | None:
     return None
 
 
-def number_text(number: int | float | Decimal) -> str:
-    """CEL's integers end at 64 bits; a bound beyond them is a double."""
-    return literal(float(number) if isinstance(number, int) and not -(2**63) <= number < 2**63 else number)
-
-
 def _time_bound(column: Column, shape: Shape, operator: str, limit: Node) -> str | None:
+    """A bound with no offset is in UTC. A time of day in text is compared to the second."""
     try:
-        if column.type == "time":
-            clock = time.fromisoformat(limit.text())
-            comparable = shape.kind is Kind.STRING and clock.tzinfo is None
-            return f"this {operator} {literal(clock.isoformat())}" if comparable else None
-        moment = datetime.fromisoformat(limit.text())
-        bound = format_instant(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        bound = (time if column.type == "time" else datetime).fromisoformat(limit.text())
+        if isinstance(bound, time):
+            in_text = f"this.substring(0, 8) {operator} {literal(bound.isoformat('seconds'))}"
+            checks = {
+                Kind.STRING: in_text,
+                Kind.TIME: f"this {operator} {literal(bound.replace(tzinfo=None))}",
+            }
+            return None if bound.tzinfo else checks.get(shape.kind)
+        instant = literal(bound if bound.tzinfo else bound.replace(tzinfo=UTC))
     except (ValueError, OverflowError):
         raise limit.error(f"'{limit.text()}' is not a {column.type} in ISO 8601 form") from None
     if shape.kind is Kind.STRING and column.type == "date":
-        return f"this {operator} {literal(moment.date().isoformat())}"
-    if shape.kind not in (Kind.STRING, Kind.TIMESTAMP, Kind.DATE):
-        return None
-    this = "timestamp(this)" if shape.kind is Kind.STRING else "this"
-    return f"{this} {operator} timestamp({literal(bound)})"
+        return f"this {operator} {literal(bound.date().isoformat())}"
+    this = {Kind.STRING: "timestamp(this)", Kind.TIMESTAMP: "this", Kind.DATE: "this"}.get(shape.kind)
+    return this and f"{this} {operator} {instant}"

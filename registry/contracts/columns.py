@@ -80,10 +80,20 @@ class Column:
         self.size = (int(match[2]), int(match[3] or 0)) if match[2] else ()
         return True
 
-    def allowed(self) -> list[Any]:
-        """The symbols, which in a text column are text however they look."""
+    def child(self, name: str) -> "Column | None":
+        """The field with this name in events or, where ODCS gives it two, in the contract."""
+        logical = (
+            c for c in self.fields if isinstance(c.node.value, dict) and c.node.get("name").value == name
+        )
+        return next((child for child in self.fields if child.name == name), next(logical, None))
+
+    def values(self, written: list[Node]) -> list[Any]:
+        """Values for this column, nulls aside. In a text column they are text however they look."""
         textual = self.type in ("string", "enum")
-        return [symbol.text() if textual else symbol.plain() for symbol in self.symbols if symbol]
+        return [value.text() if textual else value.plain() for value in written if value]
+
+    def allowed(self) -> list[Any]:
+        return self.values(self.symbols)
 
     @property
     def is_temporal(self) -> bool:

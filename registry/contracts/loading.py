@@ -7,10 +7,12 @@ from pathlib import Path
 
 from registry.contracts.dialects import dialect_of, is_unrelated
 from registry.contracts.files import DISK, Files, identity, read_text, walk
+from registry.contracts.lakelogic import translate_lakelogic
 from registry.contracts.model import Bundle, Consumer, Contract
 from registry.contracts.native.defaults import DEFAULTS_NAMES, DefaultsFinder
 from registry.contracts.native.reader import Draft, read_consumer, read_contract
 from registry.contracts.nodes import Node
+from registry.contracts.odcs import translate_odcs
 from registry.contracts.verify import verify_together
 from registry.contracts.yaml_text import YAML_SUFFIXES, read_yaml
 from registry.errors import ContractError
@@ -111,9 +113,13 @@ class _Loader:
                 self._add_consumer(read_consumer(document))
             case "native":
                 self._add_contracts([Draft(document)], path)
+            case "odcs":
+                self._add_contracts(translate_odcs(document), path)
+            case "lakelogic":
+                self._add_contracts([translate_lakelogic(document, self._files)], path)
             case "section":
                 self._others[path] = document.error(
-                    "this is a contract's section, but no contract here names it, so nothing enforces it"
+                    "this is a contract's section, but no contract here names it, so it is not enforced"
                 )
             case _ if named:
                 self._others[path] = document.error(

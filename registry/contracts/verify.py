@@ -16,7 +16,7 @@ from registry.violations import SCHEMA_RULE
 
 _MAX_TOPIC_LENGTH = 249 - len(".dlq")
 _TOPIC = re.compile(r"[A-Za-z0-9._-]+")
-_CONTRACT_ID = re.compile(r"\w[\w.:-]{0,248}", re.ASCII)
+CONTRACT_ID = re.compile(r"\w[\w.:-]{0,248}", re.ASCII)
 _MAX_NAME_LENGTH = 255
 
 _SCALARS = frozenset(Kind) - {Kind.LIST, Kind.MAP, Kind.RECORD, Kind.NULL}
@@ -75,7 +75,7 @@ def _about(contract: Contract, key: str, subject: str | None = None) -> Iterator
 
 def _verify_names(contract: Contract) -> None:
     with _about(contract, "contract_id"):
-        if not _CONTRACT_ID.fullmatch(contract.contract_id):
+        if not CONTRACT_ID.fullmatch(contract.contract_id):
             raise InputError(
                 "an id is up to 249 letters, digits and . _ - :, and starts with a letter or digit"
             )

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from registry.contracts.column_rules import not_null, number_text
+from registry.contracts.column_rules import not_null
 from registry.contracts.nodes import Node
 from registry.errors import RuleError, suggestion
 from registry.paths import FieldPath, parse_path, path_text
+from registry.rules import literal
 
 _CALL = re.compile(r"(\w+)\s*\((.*)\)", re.DOTALL)
 
@@ -45,7 +46,7 @@ def _column_value_ranges(arguments: list[Node]) -> _Expansion:
     path, low, high = parse_path(arguments[0].text()), arguments[1].number(), arguments[2].number()
     if low > high:
         raise RuleError(f"no value lies from {low} to {high}")
-    check = f"this >= {number_text(low)} && this <= {number_text(high)}"
+    check = f"this >= {literal(low)} && this <= {literal(high)}"
     return [path], {"name": f"range_{path_text(path)}", "field": path_text(path), "check": check}
 
 

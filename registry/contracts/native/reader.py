@@ -58,6 +58,8 @@ class Draft:
     columns: Column | None = None
     columns_in_schema: bool = False
     """The document's schema is the columns' own JSON Schema, so it holds their limits."""
+    tentative_rules: list[Node] = field(default_factory=list)
+    """Rules that we made out of queries. One that does not translate is reported, not refused."""
     not_enforced: list[str] = field(default_factory=list)
 
 
@@ -73,7 +75,8 @@ def read_contract(draft: Draft, files: Files, defaults: Defaults) -> tuple[Contr
     columns = draft.columns or found.columns
     entries = list(column_rules(columns, shape, remarks.append, draft.columns_in_schema)) if columns else []
     entries += document.get("quality").items()
-    rules = RuleReader(shape, files, remarks.append, draft.translated, named_files).read(entries)
+    reader = RuleReader(shape, files, remarks.append, draft.translated, named_files)
+    rules = reader.read(entries, draft.tentative_rules)
     places = dict(_places(document, columns if found.file is None else None))
     places |= {f"rules.{rule.name}": (entry.file, entry.line) for rule, entry in rules}
     topic = written.topic or written.contract_id

@@ -46,13 +46,18 @@ class RuleReader:
     """Other dialects describe tables, whose rules may be about columns that no event has."""
     named_files: list[Path]
 
-    def read(self, entries: Iterable[Node]) -> list[tuple[Rule, Node]]:
+    def read(self, entries: Iterable[Node], tentative: Iterable[Node]) -> list[tuple[Rule, Node]]:
         rules = []
         for entry in entries:
             try:
                 rules.append((self._rule(entry), entry))
             except _AbsentField as absent:
                 self.remark(absent.cause)
+        for entry in tentative:
+            try:
+                rules.append((self._rule(entry), entry))
+            except InputError as error:
+                self.remark(f"The query '{entry.get('description').text('')}' is not run: {error.cause}.")
         return _told_apart(rules)
 
     def _rule(self, entry: Node) -> Rule:
