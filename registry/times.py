@@ -60,6 +60,8 @@ def parse_instant(text: str) -> datetime:
     if match is not None:
         day, clock, fraction, offset = match.groups("")
         try:
+            if len(fraction) <= 6:
+                return datetime.fromisoformat(text.upper()).astimezone(UTC)
             whole = datetime.fromisoformat(f"{day}T{clock}{offset.upper()}")
             return instant_from_nanos(instant_nanos(whole) + int(fraction.ljust(9, "0")))
         except (ValueError, OverflowError):

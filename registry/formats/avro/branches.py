@@ -1,7 +1,6 @@
 """Which branch of a union a value belongs to, and how a checked value remembers it."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import time
 from enum import Enum
 from functools import lru_cache
@@ -62,11 +61,6 @@ class Branches:
         self._expected = " or ".join(branch.label for branch in union.branches[:_NAMES_SHOWN]) or "nothing"
         if len(union.branches) > _NAMES_SHOWN:
             self._expected += " or another branch"
-        short_names = Counter(branch.short_name for branch in union.branches)
-        self.by_name: Mapping[str, AvroType] = {
-            **{branch.short_name: branch for branch in union.branches if short_names[branch.short_name] == 1},
-            **{branch.branch_name: branch for branch in union.branches},
-        }
 
     def _tiers_for(self, kind: type) -> list[list[Scalar]]:
         def fit(node: Scalar) -> int:
@@ -121,7 +115,7 @@ class Branches:
         return Mismatch(code, wrong_type(self._expected, value).message)
 
     @staticmethod
-    def ambiguous(fitting: list[Any]) -> Mismatch:
+    def ambiguous(fitting: Sequence[AvroType]) -> Mismatch:
         first, second = (node.branch_name for node in fitting[:2])
         message = f'fits both {first} and {second}; name the branch, as in {{"{first}": ...}}'
         return Mismatch(Code.AMBIGUOUS_BRANCH, message)

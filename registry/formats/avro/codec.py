@@ -37,7 +37,7 @@ class AvroCodec:
     def decode(self, payload: bytes, /, writer: Schema | None = None) -> Any:
         cursor = Cursor(bytes(payload), self._options.limits.event_bytes)
         try:
-            value = self._reader_for(writer)(cursor, self._nesting)
+            value = self._reader_for(self._root_of(writer))(cursor, self._nesting)
             if not cursor.at_end():
                 raise unreadable("expected the payload to end after the event")
         except PROBLEMS as problem:
@@ -46,8 +46,11 @@ class AvroCodec:
             raise invalid_event(too_deep(self._nesting), 1) from None
         return value
 
-    def _compile_reader(self, writer: Schema | None) -> Reader:
+    def _root_of(self, writer: Schema | None) -> AvroType:
         written = self._root if writer is None else getattr(writer, "avro_root", None)
         if not isinstance(written, AvroType):
             raise unreadable("expected Avro, but the payload was written in another format")
+        return written
+
+    def _compile_reader(self, written: AvroType) -> Reader:
         return ReaderCompiler(self._options).reader(written, self._root)

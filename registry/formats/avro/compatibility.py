@@ -1,7 +1,8 @@
 """Whether a reader can read all that a writer can write: Avro's resolution, with logical types counted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from typing import TypeAlias
 
@@ -37,8 +38,9 @@ class Clash:
         return Incompatibility(self.code, path, self.cause, self.remedy)
 
 
-def find_clashes(writer: AvroType, reader: AvroType) -> list[Clash]:
-    return list(_Comparison().clashes(writer, reader))
+@lru_cache(maxsize=8)  # witnesses are asked for one incompatibility at a time
+def find_clashes(writer: AvroType, reader: AvroType) -> Mapping[Incompatibility, Clash]:
+    return {clash.incompatibility(): clash for clash in _Comparison().clashes(writer, reader)}
 
 
 class _Comparison:

@@ -5,6 +5,7 @@ process, and a negative index reads as the last symbol or branch. The tests hold
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeAlias
 
 from registry.formats.avro.branches import Branches
@@ -149,6 +150,7 @@ class ReaderCompiler:
     def __init__(self, options: CodecOptions) -> None:
         self._hide_names = options.hide_names
         self._nesting = options.limits.nesting
+        self._branches_of = cache(Branches)
         self._records: dict[tuple[Record, Record | None], Reader] = {}
 
     def reader(self, writer: AvroType, reader: AvroType | None) -> Reader:
@@ -177,7 +179,7 @@ class ReaderCompiler:
         read = self.reader(writer, branch)
         if len(union.options) < 2:
             return read
-        pinned = Branches(union).pinned
+        pinned = self._branches_of(union).pinned
         return lambda cursor, room: pinned(branch, read(cursor, room))
 
     def _collection(self, read_item: Reader, *, is_map: bool) -> Reader:

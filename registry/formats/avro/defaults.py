@@ -25,9 +25,9 @@ class _Unbounded(Exception):
 
 
 def convert_defaults(fields: Sequence[RecordField], limits: Limits) -> list[str]:
-    """Fill in each field's `default`. Gives a sentence for each one that Avro allows and no event may hold."""
+    """Fill in each field's `default`. Gives a sentence for each that Avro allows and no event may hold."""
     converter = _Converter()
-    notes = []
+    notes: list[str] = []
     for field in fields:
         if "default" not in field.declaration:
             continue

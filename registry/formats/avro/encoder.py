@@ -107,7 +107,7 @@ class WriterCompiler:
         namespace.update({name: self.writer(part) for part, name in source.writers.items()})
 
     def _completer(self, node: Record) -> Callable[[Any], tuple[dict[str, Any], list[Fault] | None]]:
-        """Gives a copy of a value with exactly the record's fields, and faults for those that it had besides."""
+        """Gives a copy of a value with exactly the record's fields, and a fault for each other one."""
         blank = {
             name: MISSING if field.default is NO_DEFAULT else field.default
             for name, field in node.fields.items()

@@ -112,6 +112,6 @@ def _in_branch(union: Union, branch: AvroType, value: Any) -> Any:
 
 def _base_for(union: Union, branch: AvroType, base: Any) -> Any:
     """The part of a union's value in `base` that is known to belong to this branch, if any."""
-    if isinstance(base, dict) and len(base) == 1 and Branches(union).by_name.get(next(iter(base))) is branch:
+    if isinstance(base, dict) and len(base) == 1 and union.by_name.get(next(iter(base))) is branch:
         return next(iter(base.values()))
     return base if union.options == (branch,) else None

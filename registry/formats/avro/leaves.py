@@ -129,7 +129,7 @@ def _integer(low: int, high: int) -> Leaf:
     return Leaf(Kind.INT, takes, encode, (1, high, low), load)
 
 
-_BINARY = {bytes: Fit.EXACT, str: Fit.LAST_RESORT}
+_BINARY: dict[type, Fit] = {bytes: Fit.EXACT, str: Fit.LAST_RESORT}
 _DOUBLE_TAKES = {float: Fit.EXACT, int: Fit.REINTERPRETED, Decimal: Fit.CONVERTED}
 _FLOAT_TAKES = {float: Fit.REINTERPRETED, int: Fit.LAST_RESORT, Decimal: Fit.LAST_RESORT}
 

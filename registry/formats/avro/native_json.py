@@ -45,10 +45,8 @@ def _union(node: Union, given: Any, room: int) -> Any:
     options = node.options
     if isinstance(given, dict) and len(given) == 1:
         [(name, part)] = given.items()
-        named = [branch for branch in node.branches if name == branch.branch_name]
-        named = named or [branch for branch in node.branches if name == branch.short_name]
-        if len(named) == 1:
-            value = from_native_json(named[0], part, room)
-            is_plain = options == (named[0],) and value is not None
-            return value if is_plain else Wrapped({named[0].branch_name: value})
+        if branch := node.by_name.get(name):
+            value = from_native_json(branch, part, room)
+            is_plain = options == (branch,) and value is not None
+            return value if is_plain else Wrapped({branch.branch_name: value})
     return from_native_json(options[0], given, room) if len(options) == 1 else given

@@ -100,10 +100,11 @@ class _Printer:
         listed = sorted(aliases) if self._style is Style.NORMALIZED else list(aliases)
         return {"aliases": listed} if listed else {}
 
-    def _properties(self, declaration: dict[str, Any], own_keys: set[str]) -> Any:
+    def _properties(self, declaration: dict[str, Any], own_keys: set[str]) -> dict[str, Any]:
         if self._style is Style.PARSING_CANONICAL:
             return {}
-        return self._value({key: value for key, value in declaration.items() if key not in own_keys})
+        keys = sorted(declaration) if self._style is Style.NORMALIZED else declaration
+        return {key: self._value(declaration[key]) for key in keys if key not in own_keys}
 
     def _value(self, value: Any) -> Any:
         return json.loads(json.dumps(value, sort_keys=True)) if self._style is Style.NORMALIZED else value

@@ -25,13 +25,11 @@ def types_match(writer: AvroType, reader: AvroType) -> bool:
 
 
 def reading_branch(writer: AvroType, reader: Union) -> AvroType | None:
-    """The branch of the same name, else one of the same type, else the first that it can be promoted to."""
-    matching = [branch for branch in reader.branches if types_match(writer, branch)]
-    return min(
-        matching,
-        key=lambda branch: (branch.branch_name != writer.branch_name, branch.type != writer.type),
-        default=None,
-    )
+    """The branch of the same name, or else the first that can read the value."""
+    namesake = reader.by_name.get(writer.branch_name)
+    if namesake and types_match(writer, namesake):
+        return namesake
+    return next((branch for branch in reader.branches if types_match(writer, branch)), None)
 
 
 def pair_fields(writer: Record, reader: Record) -> dict[str, RecordField]:

@@ -71,20 +71,17 @@ class AvroSchema:
         if not isinstance(writer, AvroSchema):
             return [_OTHER_FORMAT]
         try:
-            clashes = find_clashes(writer.avro_root, self.avro_root)
+            return list(find_clashes(writer.avro_root, self.avro_root))
         except RecursionError:
             return [_TOO_INTRICATE]
-        return list(dict.fromkeys(clash.incompatibility() for clash in clashes))
 
     def sample(self) -> Any:
         return self._examples.smallest(self.avro_root)
 
     def witnesses(self, reader: Schema, problem: Incompatibility, base: Any) -> Iterator[Any]:
         if isinstance(reader, AvroSchema) and problem.proven:
-            for clash in find_clashes(self.avro_root, reader.avro_root):
-                found = clash.incompatibility()
-                if found == problem:
-                    yield from self._examples.showing(clash, base)
+            clash = find_clashes(self.avro_root, reader.avro_root).get(problem)
+            yield from self._examples.showing(clash, base) if clash else ()
 
     @cached_property
     def _examples(self) -> Examples:

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -63,8 +63,8 @@ def timestamp_leaf(unit: str) -> Leaf:
         return EPOCH + tick * count if tick else instant_at(count)
 
     def encode(value: Any) -> tuple[datetime, bytes]:
-        if type(value) is datetime and value.tzinfo is UTC:
-            moment = value
+        if type(value) is datetime and value.utcoffset() is not None and MINYEAR < value.year < MAXYEAR:
+            moment = value.astimezone(UTC)
         elif isinstance(value, (str, datetime)):
             moment = to_instant(value)
         else:

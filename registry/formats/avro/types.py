@@ -1,6 +1,8 @@
 """A parsed schema: a graph of types, which is cyclic where the schema is recursive."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Final, TypeAlias
 
 from registry.formats.avro.document import JsonObject
@@ -79,7 +81,14 @@ class Record(Node):
 class Union(Node):
     branches: tuple["AvroType", ...]
 
-    @property
+    @cached_property
+    def by_name(self) -> dict[str, "AvroType"]:
+        """The branches by full name and, where no other shares it, by short name."""
+        uses = Counter(branch.short_name for branch in self.branches)
+        short = {branch.short_name: branch for branch in self.branches if uses[branch.short_name] == 1}
+        return short | {branch.branch_name: branch for branch in self.branches}
+
+    @cached_property
     def options(self) -> tuple["AvroType", ...]:
         """The branches other than null."""
         return tuple(branch for branch in self.branches if branch.type != "null")

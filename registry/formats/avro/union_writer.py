@@ -9,7 +9,7 @@ from registry.formats.avro.leaves import varint
 from registry.formats.avro.types import NO_DEFAULT, AvroType, Record, Union
 from registry.violations import Code
 
-Trials: TypeAlias = dict[tuple[int, AvroType, int], tuple[Any, Any, bytearray | None]]
+Trials: TypeAlias = dict[object, Any]
 """What came of trying a branch on a value, for one event. Nested unions would otherwise take 2^depth."""
 Writer: TypeAlias = Callable[[Any, bytearray, int, Trials], Any]
 """Takes a value, the output and the levels of nesting left. Gives the checked value, or raises PROBLEMS."""
@@ -18,6 +18,7 @@ Writer: TypeAlias = Callable[[Any, bytearray, int, Trials], Any]
 class UnionWriter:
     def __init__(self, union: Union, writers: Sequence[Writer], *, drops_unknown: bool) -> None:
         self._branches = Branches(union)
+        self._by_name = union.by_name
         self._writers = dict(zip(union.branches, writers, strict=True))
         self._tags = {branch: varint(index) for index, branch in enumerate(union.branches)}
         self._drops_unknown = drops_unknown
@@ -38,6 +39,9 @@ class UnionWriter:
                 return self._write_as(*named, out, room, trials)
             value = self._branches.plain(value)
         if type(value) is dict:
+            if value is not given:
+                # Taken apart only once, or its trials would not be found again.
+                value = trials.setdefault(id(given), (given, value))[1]
             return self._write_object(value, out, room, trials)
         if type(value) is list and self._array:
             return self._write_as(self._array, value, out, room, trials)
@@ -57,7 +61,7 @@ class UnionWriter:
             name, value = value  # fastavro's notation
         else:
             return None
-        branch = self._branches.by_name.get(name)
+        branch = self._by_name.get(name)
         return (branch, value) if branch else None
 
     def _write_as(self, branch: AvroType, value: Any, out: bytearray, room: int, trials: Trials) -> Any:
@@ -67,10 +71,10 @@ class UnionWriter:
 
     def _write_object(self, value: dict[Any, Any], out: bytearray, room: int, trials: Trials) -> Any:
         """An object is taken as it stands if it fits so, and only otherwise as a branch's name and value."""
-        named = self._branches.by_name.get(next(iter(value))) if len(value) == 1 else None
+        named = self._by_name.get(next(iter(value))) if len(value) == 1 else None
         readings = [(tier, value) for tier in self._tiers(value, is_wrapper=named is not None) if tier]
         if named:
-            readings.append(([named], *value.values()))
+            readings.append(([named], next(iter(value.values()))))
         failures: list[Faults] = []
         for tier, part in readings:
             tried = [(branch, *self._try(branch, part, room, trials)) for branch in tier]
@@ -114,7 +118,8 @@ class UnionWriter:
                 trials[key] = (value, self._writers[branch](value, data, room, trials), data)
             except PROBLEMS as problem:
                 trials[key] = (value, Faults(faults_of(problem)), None)
-        return trials[key][1:]
+        _, outcome, written = trials[key]
+        return outcome, written
 
     def _explain(self, value: Any, failures: list[Faults]) -> Exception:
         """The faults within the one branch that was meant, if that is clear."""
