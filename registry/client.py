@@ -3,8 +3,9 @@
 import json
 import ssl
 from base64 import b64encode
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import IO, Any, Self
 from urllib.parse import quote
 
 import aiohttp
@@ -66,13 +67,33 @@ class RegistryClient:
         self, method: str, path: str, *, body: Any = None, params: Mapping[str, str] | None = None
     ) -> Any:
         """The JSON answer. `path` is percent-encoded already: see `segment`."""
+        async with self._exchange(method, path, params, json=body) as response:
+            return self._read_answer(response.status, await response.read())
+
+    async def upload(self, path: str, file: IO[bytes], content_type: str) -> Any:
+        """POST a file without holding it in memory. Gives the JSON answer."""
+        payload = aiohttp.get_payload(file, content_type=content_type, disposition=None)
+        async with self._exchange("POST", path, None, data=payload) as response:
+            return self._read_answer(response.status, await response.read())
+
+    async def download(self, path: str, file: IO[bytes]) -> None:
+        async with self._exchange("GET", path, None) as response:
+            if response.status != 200:
+                self._read_answer(response.status, await response.read())
+            async for chunk in response.content.iter_any():
+                file.write(chunk)
+
+    @asynccontextmanager
+    async def _exchange(
+        self, method: str, path: str, params: Mapping[str, str] | None, **content: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         url = URL(self.url + path, encoded=True).with_query(params)
         session = self._session or aiohttp.ClientSession()
         try:
             async with session.request(
-                method, url, json=body, headers=self._headers, ssl=self._tls, timeout=self._timeout
+                method, url, headers=self._headers, ssl=self._tls, timeout=self._timeout, **content
             ) as response:
-                return self._read_answer(response.status, await response.read())
+                yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             reason = str(error) or "it did not answer in time"
             raise RegistryUnavailable(f"cannot reach the registry at {self.url}: {reason}") from None

@@ -194,6 +194,11 @@ class Contract(_Model):
     def label(self) -> str:
         return f"{self.contract_id}@{self.version}"
 
+    @property
+    def topics(self) -> set[str]:
+        """Its own topic, and that of each environment."""
+        return {self.topic, *(each.topic for each in self.environments.values() if each.topic)}
+
     def status_on(self, day: date) -> Status:
         """A deprecated version retires on the day of its sunset, with no write needed."""
         if self.status == "deprecated" and self.sunset is not None and self.sunset <= day:

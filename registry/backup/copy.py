@@ -1,0 +1,128 @@
+"""Reading another registry, through Confluent's API alone, into a backup."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import IO, Any, Literal
+
+from registry.backup.file import BackupWriter
+from registry.client import RegistryClient, RegistryError, segment
+from registry.store.records import Context, Setting, StoredSchema, SubjectReference, SubjectVersion
+from registry.subjects.annotations import Annotations
+from registry.subjects.content import guid_of
+from registry.subjects.names import DEFAULT_CONTEXT, GLOBAL_CONTEXT, Subject
+
+_READERS = 8
+_PAGE = 1000
+_DELETED_TOO = {"deleted": "true"}
+_NOT_OFFERED = (400, 404, 405, 422, 501)
+
+
+async def copy_registry(source: RegistryClient, file: IO[bytes]) -> None:
+    try:
+        await _Copy(source, BackupWriter(file)).run()
+    except (KeyError, TypeError, AttributeError):
+        raise RegistryError(f"{source.url} does not answer as a schema registry does") from None
+
+
+class _Copy:
+    def __init__(self, source: RegistryClient, writer: BackupWriter) -> None:
+        self._source = source
+        self._writer = writer
+        self._ids: dict[str, set[int]] = {}
+
+    async def run(self) -> None:
+        contexts = {DEFAULT_CONTEXT, *(await self._optional("/contexts") or ())}
+        subjects = await self._subjects(contexts)
+        waiting = iter(sorted(subjects, key=str))
+
+        async def read_on() -> None:
+            for subject in waiting:
+                await self._copy_versions(subject)
+                await self._copy_settings(subject)
+
+        try:
+            async with asyncio.TaskGroup() as readers:
+                for _ in range(_READERS):
+                    readers.create_task(read_on())
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        aliases = {alias async for alias in self._aliases()} - subjects
+        for scope in sorted({*map(Subject, {*contexts, *self._ids, GLOBAL_CONTEXT}), *aliases}, key=str):
+            await self._copy_settings(scope)
+        for context, ids in self._ids.items():
+            await self._copy_last_id(context, max(ids))
+        self._writer.finish()
+
+    async def _subjects(self, contexts: set[str]) -> set[Subject]:
+        names = await self._source.request("GET", "/subjects", params=_DELETED_TOO)
+        for context in contexts - {DEFAULT_CONTEXT}:  # older releases list one context at a time
+            prefix = {"subjectPrefix": str(Subject(context))}
+            names += await self._source.request("GET", "/subjects", params=_DELETED_TOO | prefix)
+        if not isinstance(names, list):
+            raise TypeError
+        return set(map(Subject.parse, names))
+
+    async def _aliases(self) -> AsyncIterator[Subject]:
+        """An alias has no versions, so the list of subjects leaves it out."""
+        offset, previous = 0, None
+        while True:
+            page = await self._optional(
+                "/schemas", aliases="true", latestOnly="true", offset=offset, limit=_PAGE
+            )
+            if not page or page == previous:  # a registry that does not page gives all, every time
+                return
+            for entry in page:
+                for alias in entry.get("aliases") or ():
+                    yield Subject.parse(alias)
+            offset, previous = offset + len(page), page
+
+    async def _copy_versions(self, subject: Subject) -> None:
+        path = f"/subjects/{segment(str(subject))}/versions"
+        numbers = await self._source.request("GET", path, params=_DELETED_TOO)
+        live = set(await self._source.find("GET", path) or ())
+        for number in numbers:
+            answer = await self._source.request("GET", f"{path}/{number}", params=_DELETED_TOO)
+            known = self._ids.setdefault(subject.context, set())
+            if answer["id"] not in known:
+                known.add(answer["id"])
+                self._writer.write(_schema(subject.context, answer))
+            self._writer.write(
+                SubjectVersion(str(subject), number, subject.context, answer["id"], number not in live)
+            )
+
+    async def _copy_settings(self, scope: Subject) -> None:
+        kinds: tuple[Literal["config", "mode"], ...] = ("config", "mode")
+        for kind in kinds:
+            path = f"/{kind}" if scope == Subject() else f"/{kind}/{segment(str(scope))}"
+            if value := await self._optional(path):
+                self._writer.write(Setting(kind, str(scope), value))
+
+    async def _copy_last_id(self, context: str, highest: int) -> None:
+        """Records in Kafka may still carry a deleted id, which must not be given out again."""
+        hint = {} if context == DEFAULT_CONTEXT else {"subject": str(Subject(context))}
+        answer = await self._optional(f"/schemas/ids/{highest}", fetchMaxId="true", **hint)
+        self._writer.write(Context(context, max(highest, (answer or {}).get("maxId") or 0)))
+
+    async def _optional(self, path: str, **query: object) -> Any:
+        """None for what is not set, or what that registry has no route for."""
+        try:
+            return await self._source.request(
+                "GET", path, params={name: str(each) for name, each in query.items()}
+            )
+        except RegistryError as error:
+            if error.status in _NOT_OFFERED:
+                return None
+            raise
+
+
+def _schema(context: str, answer: dict[str, Any]) -> StoredSchema:
+    text, annotations = answer["schema"], Annotations(answer.get("metadata"), answer.get("ruleSet"))
+    references = tuple(
+        SubjectReference(each["name"], each["subject"], each["version"])
+        for each in answer.get("references") or ()
+    )
+    guid = answer.get("guid") or guid_of(text, references, annotations)
+    schema_type = answer.get("schemaType") or "AVRO"
+    return StoredSchema(
+        context, answer["id"], guid, schema_type, text, references, annotations.metadata, annotations.rule_set
+    )

@@ -1,0 +1,221 @@
+"""Reading a backup into a registry.
+
+It is one transaction. What is there already is passed over, so a copy can be repeated to catch up; an id,
+a version or a contract version that means something else here stops it.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import IO, Any
+
+from pydantic import ValidationError
+
+from registry.backup.file import KIND_OF, read_backup
+from registry.errors import InputError, SchemaError
+from registry.formats import SchemaSource
+from registry.limits import Limits
+from registry.releases.changes import Change, storable
+from registry.store import Store, Transaction, records
+from registry.store.records import Document
+from registry.subjects import settings
+from registry.subjects.bodies import Body, ConfigBody, Metadata, RuleSet
+from registry.subjects.content import Resolver, add_schema, digest
+from registry.subjects.errors import Code, Refusal
+from registry.subjects.names import Subject, check_name, parse_context
+
+
+def restore(store: Store, actor: str, file: IO[bytes], limits: Limits) -> Document:
+    """How many records of each kind were added or changed, and warnings."""
+    with store.write(actor) as transaction:
+        restoration = _Restoration(transaction, limits)
+        for line, record in read_backup(file):
+            try:
+                restoration.add(record)
+            except InputError as error:
+                raise InputError(error.cause, line=line) from None
+        return restoration.finish()
+
+
+class _Restoration:
+    def __init__(self, transaction: Transaction, limits: Limits) -> None:
+        self._transaction = transaction
+        self._limits = limits
+        self._counts: Counter[str] = Counter()
+        self._warnings: list[str] = []
+        self._undigested: set[tuple[str, int]] = set()
+        self._owned_here = set(transaction.contracts.ownerships())
+        self._owned_there: set[records.Ownership] = set()
+        self._changed_subjects: set[str] = set()
+        self._had_history = bool(transaction.audit.newest_first(None, None, 1))
+        self._adders: dict[type, Callable[[Any], bool]] = {
+            records.Context: self._add_context,
+            records.StoredSchema: self._add_schema,
+            records.SubjectVersion: self._add_version,
+            records.Setting: self._add_setting,
+            records.Release: self._add_release,
+            records.Ownership: self._add_ownership,
+            records.StoredConsumer: self._add_consumer,
+            records.Consent: self._add_consent,
+            records.Edge: self._add_edge,
+            records.AuditEntry: self._add_audit_entry,
+        }
+
+    def add(self, record: object) -> None:
+        if self._adders[type(record)](record):
+            self._counts[KIND_OF[type(record)]] += 1
+
+    def finish(self) -> Document:
+        for ownership in self._owned_here - self._owned_there:
+            if ownership.subject in self._changed_subjects:
+                raise _conflict(
+                    f"the subject {ownership.subject} belongs to the contract {ownership.contract_id}"
+                )
+        for context, schema_id in sorted(self._undigested):
+            self._digest(context, schema_id, 0)
+        if self._counts:
+            self._transaction.audit.record("registry.import", "registry", **self._counts)
+        return {"imported": dict(self._counts), "warnings": self._warnings}
+
+    def _add_context(self, context: records.Context) -> bool:
+        _require_canonical(context.name, parse_context(context.name))
+        is_ahead = context.last_id > self._transaction.schemas.last_id(context.name)
+        self._transaction.schemas.count_to(context)
+        return is_ahead
+
+    def _add_schema(self, schema: records.StoredSchema) -> bool:
+        _require_canonical(schema.context, parse_context(schema.context))
+        metadata, rule_set = _checked(Metadata, schema.metadata), _checked(RuleSet, schema.rule_set)
+        schema = replace(schema, metadata=metadata or None, rule_set=rule_set or None)
+        if held := self._transaction.schemas.get(schema.context, schema.id):
+            if (held.type, held.guid) != (schema.type, schema.guid) and _content(held) != _content(schema):
+                raise _conflict(f"the id {schema.id} of the context {schema.context} is another schema's")
+            return False
+        add_schema(self._transaction, schema)
+        if schema.fingerprint is None or schema.essence is None:
+            self._undigested.add((schema.context, schema.id))
+        return True
+
+    def _add_version(self, place: records.SubjectVersion) -> bool:
+        subject = Subject.parse(place.subject)
+        subject.require_registrable()
+        _require_canonical(place.subject, str(subject))
+        if subject.context != place.context or not self._transaction.schemas.get(
+            place.context, place.schema_id
+        ):
+            raise InputError(f"version {place.version} of {subject} has a schema that the backup lacks")
+        held = self._transaction.versions.get(place.subject, place.version)
+        if held is None:
+            self._transaction.versions.add(place)
+        elif held.schema.id != place.schema_id:
+            raise _conflict(
+                f"version {place.version} of {subject} has the id {held.schema.id}, not {place.schema_id}"
+            )
+        elif held.place == place:
+            return False
+        else:
+            self._transaction.versions.mark(place, deleted=place.deleted)
+        self._changed_subjects.add(place.subject)
+        return True
+
+    def _add_setting(self, setting: records.Setting) -> bool:
+        _require_canonical(setting.scope, str(Subject.parse(setting.scope)))
+        if setting.kind == "config":
+            setting = replace(setting, value=settings.as_stored(_checked(ConfigBody, setting.value)))
+        elif setting.kind == "mode" and setting.value.get("mode") not in settings.MODES:
+            raise InputError(f"the mode of {setting.scope} is not one of {', '.join(settings.MODES)}")
+        if self._transaction.settings.get(setting.kind, setting.scope) == setting.value:
+            return False
+        self._transaction.settings.put(setting)
+        self._changed_subjects.add(setting.scope)
+        return True
+
+    def _add_release(self, release: records.Release) -> bool:
+        contract = storable(release.contract)
+        for name in (contract.contract_id, *contract.topics):
+            check_name(name, "contract's id or topic", Code.UNPROCESSABLE)
+        held = self._transaction.contracts.release(contract.contract_id, contract.version)
+        change = Change(contract, held.contract if held else None)
+        if held and not change.is_new and (change.edits_content or held.schema_id != release.schema_id):
+            raise _conflict(f"{contract.label} has other content")
+        if change.result != "unchanged":
+            self._transaction.contracts.put_release(release)
+        return change.result != "unchanged"
+
+    def _add_ownership(self, ownership: records.Ownership) -> bool:
+        self._owned_there.add(ownership)
+        if ownership in self._owned_here:
+            return False
+        self._transaction.contracts.put_ownership(ownership)
+        self._changed_subjects.add(ownership.subject)
+        return True
+
+    def _add_consumer(self, stored: records.StoredConsumer) -> bool:
+        name = check_name(stored.consumer.consumer, "consumer's name", Code.UNPROCESSABLE)
+        held = self._transaction.contracts.consumer(name)
+        if held is not None and (held == stored or held.pushed_at > stored.pushed_at):
+            return False
+        self._transaction.contracts.put_consumer(stored)
+        return True
+
+    def _add_consent(self, consent: records.Consent) -> bool:
+        is_new = consent not in self._transaction.contracts.consents(consent.contract_id)
+        self._transaction.contracts.put_consent(consent)
+        return is_new
+
+    def _add_edge(self, edge: records.Edge) -> bool:
+        is_new = edge not in self._transaction.contracts.edges()
+        self._transaction.contracts.put_edge(edge)
+        return is_new
+
+    def _add_audit_entry(self, entry: records.AuditEntry) -> bool:
+        if self._had_history and self._transaction.audit.holds(entry):
+            return False
+        self._transaction.audit.add(entry)
+        return True
+
+    def _digest(self, context: str, schema_id: int, depth: int) -> None:
+        """Work out how to recognise another registry's schema. Its text stays as that registry had it."""
+        schema = self._transaction.schemas.get(context, schema_id)
+        if schema is None or (context, schema_id) not in self._undigested or depth > self._limits.nesting:
+            return
+        self._undigested.remove((context, schema_id))
+        try:
+            for reference in schema.references:
+                target = Resolver(self._transaction, self._limits).referenced(context, reference).schema
+                self._digest(target.context, target.id, depth + 1)
+            source = SchemaSource(schema.type, schema.text)
+            content = Resolver(self._transaction, self._limits).content(context, source, schema.references)
+            schema = replace(
+                schema,
+                fingerprint=content.fingerprint,
+                essence=content.essence,
+                descriptor=content.descriptor,
+            )
+        except (SchemaError, Refusal) as error:
+            self._warnings.append(
+                f"schema {schema_id} of the context {context} is served, but not valid here: {error}"
+            )
+            schema = replace(schema, fingerprint=digest(schema.guid), essence=digest(schema.guid))
+        self._transaction.schemas.replace(schema)
+
+
+def _content(schema: records.StoredSchema) -> tuple[object, ...]:
+    return schema.type, schema.text, schema.references, schema.metadata, schema.rule_set
+
+
+def _checked(model: type[Body], document: Document | None) -> Document:
+    try:
+        return model.model_validate(document or {}).document()
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+
+
+def _require_canonical(name: str, canonical: str) -> None:
+    if name != canonical:
+        raise InputError(f"'{name}' must be written '{canonical}'")
+
+
+def _conflict(cause: str) -> Refusal:
+    return Refusal(Code.CONFLICT, f"Nothing was imported, because in this registry {cause}")

@@ -1,0 +1,152 @@
+"""A push: every contract and consumer of a bundle, or none."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from registry.auth import Principal
+from registry.contracts.model import Bundle, Consumer, Contract
+from registry.contracts.verify import verify_contract, verify_together
+from registry.errors import InputError
+from registry.formats import parse_schema
+from registry.limits import Limits
+from registry.releases.changes import Change, Result, storable, without_descriptors
+from registry.releases.placement import Placement
+from registry.releases.review import review
+from registry.store import Store, Transaction
+from registry.store.records import Document, Release, StoredConsumer
+from registry.subjects.errors import Code, Refusal
+from registry.subjects.names import check_name
+from registry.subjects.rights import forbidden
+
+
+def push(store: Store, principal: Principal, bundle: Bundle, limits: Limits) -> Document:
+    _check_names(bundle)
+    owners = [*(each.owner for each in bundle.contracts), *(each.team for each in bundle.consumers)]
+    if owners and not any(map(principal.can_write_contract, owners)):
+        raise forbidden(principal, f"push for the owner {owners[0]}")
+    with store.read() as transaction:
+        changes = _changes(transaction, bundle.contracts)
+    contracts = [_verified(change, limits) for change in changes]  # slow, so outside the write lock
+    with store.write(principal.name) as transaction:
+        changes = _changes(transaction, contracts)
+        effective = [change for change in changes if change.result != "unchanged"]
+        for change in effective:
+            _require_ownership(transaction, principal, change.contract)
+        review(transaction, effective, bundle.consumers, limits)
+        for change in effective:
+            with _about(change.contract):
+                _release(transaction, principal, change, limits)
+        consumers = {each.consumer: _put_consumer(transaction, principal, each) for each in bundle.consumers}
+    return {
+        "contracts": [
+            {
+                "contract": change.contract.contract_id,
+                "version": change.contract.version,
+                "result": change.result,
+            }
+            for change in changes
+        ],
+        "consumers": [{"consumer": name, "result": result} for name, result in consumers.items()],
+    }
+
+
+def _check_names(bundle: Bundle) -> None:
+    verify_together(bundle.contracts)
+    for contract in bundle.contracts:
+        check_name(contract.contract_id, "contract's id", Code.UNPROCESSABLE)
+    for name, count in Counter(each.consumer for each in bundle.consumers).items():
+        if not check_name(name, "consumer's name", Code.UNPROCESSABLE) or count > 1:
+            raise InputError(f"each consumer needs a name of its own, and '{name}' is not one")
+
+
+def _changes(transaction: Transaction, contracts: Sequence[Contract]) -> list[Change]:
+    changes = []
+    for contract in sorted(contracts, key=lambda each: (each.contract_id, each.semver)):
+        stored = transaction.contracts.release(contract.contract_id, contract.version)
+        changes.append(Change(contract, stored.contract if stored else None))
+    return changes
+
+
+def _verified(change: Change, limits: Limits) -> Contract:
+    """The contract with descriptors compiled here, from its text: a pushed one could say anything."""
+    contract = change.contract
+    if change.before is not None and not change.edits_content:
+        state = {name: getattr(contract, name) for name in ("status", "sunset", "breaking_change")}
+        return change.before.model_copy(update=state)
+    with _about(contract):
+        contract = storable(without_descriptors(contract))
+        if len(contract.model_dump_json().encode()) > 2 * limits.schema_bytes:
+            raise InputError(f"with its schema it is larger than {2 * limits.schema_bytes:,} bytes")
+        key = contract.key
+        if key is not None and key.schema_source is not None:
+            key = key.model_copy(update={"schema_source": parse_schema(key.schema_source, limits).source})
+        source = parse_schema(contract.schema_source, limits).source
+        contract = contract.model_copy(update={"schema_source": source, "key": key})
+        verify_contract(contract)
+    return contract
+
+
+def _require_ownership(transaction: Transaction, principal: Principal, contract: Contract) -> None:
+    """Handing a contract over takes the rights of both owners."""
+    history = [release.contract for release in transaction.contracts.history(contract.contract_id)]
+    registered = [each for each in history if each.status != "draft"] or history
+    drafts = [each for each in history if each.status == "draft" and each.version == contract.version]
+    for owner in (each.owner for each in (contract, *registered[-1:], *drafts)):
+        if not principal.can_write_contract(owner):
+            raise forbidden(principal, f"push {contract.label}, as it is owned by {owner}")
+
+
+def _release(transaction: Transaction, principal: Principal, change: Change, limits: Limits) -> None:
+    contract = change.contract
+    stored = transaction.contracts.release(contract.contract_id, contract.version)
+    if stored is not None and not change.is_new:
+        state = {"status": contract.status, "sunset": contract.sunset}
+        release = replace(stored, contract=stored.contract.model_copy(update=state))
+    elif contract.status == "draft":
+        release = Release(contract, principal.name, transaction.now)
+    else:
+        ids = Placement(transaction, principal, contract, limits).register()
+        release = Release(contract, principal.name, transaction.now, *ids)
+    transaction.contracts.put_release(release)
+    transaction.audit.record(
+        "contract.create" if stored is None else "contract.update",
+        contract.contract_id,
+        version=contract.version,
+        before=change.before and _state(change.before),
+        after=_state(contract),
+    )
+
+
+def _state(contract: Contract) -> Document:
+    return contract.model_dump(mode="json", include={"status", "sunset"})
+
+
+def _put_consumer(transaction: Transaction, principal: Principal, consumer: Consumer) -> Result:
+    stored = transaction.contracts.consumer(consumer.consumer)
+    before = stored.consumer if stored else None
+    if before == consumer:
+        return "unchanged"
+    for team in (each.team for each in (consumer, before) if each):
+        if not principal.can_write_contract(team):
+            raise forbidden(principal, f"push the consumer {consumer.consumer}, as it belongs to {team}")
+    transaction.contracts.put_consumer(StoredConsumer(consumer, principal.name, transaction.now))
+    transaction.audit.record(
+        "consumer.create" if before is None else "consumer.update",
+        consumer.consumer,
+        before=before and before.model_dump(mode="json"),
+        after=consumer.model_dump(mode="json"),
+    )
+    return "created" if before is None else "updated"
+
+
+@contextmanager
+def _about(contract: Contract) -> Iterator[None]:
+    """Say which of a push's contracts a refusal is about."""
+    try:
+        yield
+    except InputError as error:
+        raise Refusal(Code.UNPROCESSABLE, f"{contract.label}: {error}") from None
+    except Refusal as refusal:
+        raise Refusal(refusal.code, f"{contract.label}: {refusal.message}", **refusal.extra) from None

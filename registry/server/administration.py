@@ -1,0 +1,62 @@
+"""The audit log, backup and restore."""
+
+import asyncio
+import tempfile
+from dataclasses import asdict
+
+from aiohttp import web
+
+from registry.backup.file import MEDIA_TYPE, write_backup
+from registry.backup.restore import restore
+from registry.server.call import Call
+from registry.server.contracts import format_millis
+from registry.server.routes import Needs, Routes
+from registry.server.service import Lane
+from registry.store.records import Document
+from registry.subjects.errors import Code, Refusal
+from registry.subjects.names import check_name
+
+routes = Routes()
+
+_AUDIT_PAGE = 100
+_LARGEST_AUDIT_PAGE = 1000
+
+
+@routes.add("GET /api/v1/audit", "target", "before", "limit", needs=Needs.ADMIN)
+def audit(call: Call) -> Document:
+    """Who changed what and when, newest first."""
+    target = call.text("target") and check_name(call.text("target") or "", "target", Code.UNPROCESSABLE)
+    limit = min(call.count("limit") or _AUDIT_PAGE, _LARGEST_AUDIT_PAGE)
+    with call.read() as transaction:
+        entries = transaction.audit.newest_first(target, call.count("before"), limit)
+    return {
+        "entries": [
+            {"id": number, **asdict(entry), "at": format_millis(entry.at)}
+            for number, entry in entries.items()
+        ]
+    }
+
+
+@routes.add("GET /api/v1/export", needs=Needs.ADMIN, lane=Lane.COMPARING)
+def export(call: Call) -> web.Response:
+    """A backup of everything, as JSON Lines."""
+    # Through a file, so that a slow client holds neither memory nor a transaction. The response closes it.
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    write_backup(call.service.store, file)
+    file.seek(0)
+    return web.Response(body=file, content_type=MEDIA_TYPE)
+
+
+@routes.add("POST /api/v1/import", needs=Needs.ADMIN)
+async def import_backup(call: Call) -> Document:
+    """Add what a backup holds: all of it, or nothing."""
+    if call.request.content_type != MEDIA_TYPE:
+        raise Refusal(Code.WRONG_MEDIA_TYPE, f"The Content-Type must be {MEDIA_TYPE}")
+    service = call.service
+    with tempfile.TemporaryFile() as file:
+        async for chunk in call.request.content.iter_any():
+            await asyncio.to_thread(file.write, chunk)
+        file.seek(0)
+        return await service.run(
+            Lane.WRITING, restore, service.store, call.principal.name, file, service.limits
+        )

@@ -1,0 +1,1 @@
+"""Confluent Schema Registry's routes. Each also answers under /contexts/{context}."""

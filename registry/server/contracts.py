@@ -1,0 +1,93 @@
+"""The contract API."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from itertools import groupby
+
+from registry.contracts.model import Bundle
+from registry.releases.push import push
+from registry.server.call import Call
+from registry.server.routes import Routes
+from registry.server.service import Lane
+from registry.store.records import Document, Release
+from registry.subjects.errors import Code, Refusal
+from registry.subjects.names import check_name
+from registry.times import EPOCH, format_instant
+
+routes = Routes()
+
+
+def format_millis(millis: int) -> str:
+    return format_instant(EPOCH + timedelta(milliseconds=millis))
+
+
+@routes.add("POST /api/v1/push", lane=Lane.WRITING, body=Bundle)
+def push_bundle(call: Call) -> Document:
+    """Register contracts and consumers: all of them, or none."""
+    return push(call.service.store, call.principal, call.body(Bundle), call.service.limits)
+
+
+@routes.add("GET /api/v1/revision")
+async def revision(call: Call) -> Document:
+    """A number that grows with every change."""
+    return {"revision": await call.service.revision()}
+
+
+@routes.add("GET /api/v1/topics")
+def topics(call: Call) -> Document:
+    """The topics that have a contract, in any environment."""
+    with call.read() as transaction:
+        return {"topics": transaction.contracts.topics()}
+
+
+@routes.add("GET /api/v1/topics/{topic}")
+def topic_contracts(call: Call) -> Document:
+    """Every contract version, but for drafts, that has this topic in some environment."""
+    with call.read() as transaction:
+        return _listed(transaction.contracts.on_topic(_name(call, "topic")))
+
+
+@routes.add("GET /api/v1/contracts")
+def contracts(call: Call) -> Document:
+    """A summary of each contract's newest registered version, with a line on each of its versions."""
+    with call.read() as transaction:
+        summaries = transaction.contracts.summaries()
+    return {
+        "contracts": [
+            _summary(list(each)) for _, each in groupby(summaries, lambda each: each["contract_id"])
+        ]
+    }
+
+
+@routes.add("GET /api/v1/contracts/{contract}")
+def contract_versions(call: Call) -> Document:
+    """Every version of a contract, oldest first."""
+    contract_id = _name(call, "contract")
+    with call.read() as transaction:
+        history = transaction.contracts.history(contract_id)
+    if not history:
+        raise Refusal(Code.NO_ROUTE, f"There is no contract {contract_id}")
+    return _listed(history)
+
+
+@routes.add("GET /api/v1/consumers")
+def consumers(call: Call) -> Document:
+    """The declared consumers."""
+    with call.read() as transaction:
+        return {"consumers": [stored.consumer for stored in transaction.contracts.consumers()]}
+
+
+def _name(call: Call, what: str) -> str:
+    return check_name(call.part(what), what, Code.UNPROCESSABLE)
+
+
+def _listed(releases: Iterable[Release]) -> Document:
+    return {"contracts": [release.registered.model_dump(mode="json") for release in releases]}
+
+
+def _summary(versions: list[Document]) -> Document:
+    for version in versions:
+        version["pushed_at"] = format_millis(version["pushed_at"])
+    newest = max(reversed(versions), key=lambda version: version["status"] != "draft")
+    brief = ("version", "status", "sunset", "pushed_by", "pushed_at")
+    return newest | {"versions": [{name: version[name] for name in brief} for version in versions]}

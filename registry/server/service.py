@@ -1,0 +1,56 @@
+"""What the requests to one server share."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from enum import StrEnum
+from typing import TypeVar
+
+from registry.auth import AccessControl
+from registry.limits import Limits
+from registry.server.cache import AnswerCache
+from registry.server.metrics import Metrics
+from registry.store import Store
+
+T = TypeVar("T")
+
+_THREADS_PER_LANE = 4
+
+
+class Lane(StrEnum):
+    """Blocking work has threads by kind, so that the slow kinds cannot hold up the quick."""
+
+    READING = "reading"
+    PARSING = "parsing"
+    WRITING = "writing"
+    COMPARING = "comparing"
+
+
+class Service:
+    def __init__(self, store: Store, access: AccessControl | None, limits: Limits) -> None:
+        self.store = store
+        self.access = access
+        self.limits = limits
+        self.metrics = Metrics()
+        self.cache = AnswerCache(self.revision)
+        self._threads = {lane: ThreadPoolExecutor(_THREADS_PER_LANE, lane) for lane in Lane}
+
+    async def run(self, lane: Lane, work: Callable[..., T], *arguments: object) -> T:
+        started = time.perf_counter()
+        try:
+            return await asyncio.wrap_future(self._threads[lane].submit(work, *arguments))
+        finally:
+            self.metrics.work.labels(lane).observe(time.perf_counter() - started)
+
+    async def revision(self) -> int:
+        def read() -> int:
+            with self.store.read() as transaction:
+                return transaction.revision()
+
+        return await self.run(Lane.READING, read)
+
+    def close(self) -> None:
+        for threads in self._threads.values():
+            threads.shutdown(cancel_futures=True)
+        self.store.close()

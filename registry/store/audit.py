@@ -1,0 +1,43 @@
+"""Who changed what, and when. Entries are only ever added."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Connection, insert, select
+
+from registry.store.records import AuditEntry
+from registry.store.rows import Rows
+from registry.store.tables import audit
+
+
+class AuditLog(Rows):
+    def __init__(self, connection: Connection, actor: str, now: int) -> None:
+        super().__init__(connection)
+        self._actor = actor
+        self._now = now
+        self.recorded = False
+
+    def record(self, action: str, target: str, /, **detail: Any) -> None:
+        """Note a change that this transaction makes."""
+        self.add(AuditEntry(self._now, self._actor, action, target, detail))
+
+    def add(self, entry: AuditEntry) -> None:
+        self._connection.execute(insert(audit), asdict(entry))
+        self.recorded = True
+
+    def holds(self, entry: AuditEntry) -> bool:
+        rows = self._connection.execute(select(audit).filter_by(target=entry.target, at=entry.at))
+        return entry in [AuditEntry(*row[1:]) for row in rows]
+
+    def newest_first(self, target: str | None, before: int | None, limit: int) -> dict[int, AuditEntry]:
+        """Entries by their numbers."""
+        query = select(audit).order_by(audit.c.id.desc()).limit(limit)
+        if target is not None:
+            query = query.filter_by(target=target)
+        if before is not None:
+            query = query.where(audit.c.id < before)
+        return {row.id: AuditEntry(*row[1:]) for row in self._connection.execute(query)}
+
+    def all(self) -> Iterator[AuditEntry]:
+        return (AuditEntry(*row[1:]) for row in self._stream(select(audit).order_by(audit.c.id)))

@@ -1,0 +1,119 @@
+"""Contracts, their consumers, and what is known about the flows between them."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Row, Select, and_, select
+
+from registry.contracts.model import Consumer, Contract, Version
+from registry.store.records import Consent, Document, Edge, Ownership, Release, StoredConsumer
+from registry.store.rows import Rows
+from registry.store.tables import consents, consumers, edges, ownerships, release_topics, releases
+
+_SUMMARY = {"contract_id", "version", "owner", "description", "topic", "subject", "status", "sunset"}
+
+
+class Contracts(Rows):
+    def release(self, contract_id: str, version: str) -> Release | None:
+        found = self._releases(select(releases).filter_by(contract_id=contract_id, version=version))
+        return found[0] if found else None
+
+    def history(self, contract_id: str) -> list[Release]:
+        """Every version, drafts included, oldest first."""
+        return self._releases(select(releases).filter_by(contract_id=contract_id))
+
+    def on_topic(self, topic: str) -> list[Release]:
+        """Every version, but for drafts, that has this topic in some environment."""
+        same = and_(*(column == release_topics.c[column.name] for column in releases.primary_key))
+        return self._releases(
+            select(releases).join(release_topics, same).where(release_topics.c.topic == topic)
+        )
+
+    def topics(self) -> list[str]:
+        return sorted(self._connection.scalars(select(release_topics.c.topic).distinct()))
+
+    def summaries(self) -> list[Document]:
+        """A few members of every version, by contract and then oldest first. No schema is read."""
+        rows = self._connection.execute(
+            select(releases.c.summary, releases.c.pushed_by, releases.c.pushed_at)
+        )
+        found = [row.summary | {"pushed_by": row.pushed_by, "pushed_at": row.pushed_at} for row in rows]
+        return sorted(found, key=lambda summary: (summary["contract_id"], Version.parse(summary["version"])))
+
+    def releases(self) -> Iterator[Release]:
+        return map(_release, self._stream(select(releases).order_by(*releases.primary_key)))
+
+    def put_release(self, release: Release) -> None:
+        contract = release.contract
+        key = {"contract_id": contract.contract_id, "version": contract.version}
+        self._put(
+            releases,
+            **key,
+            schema_id=release.schema_id,
+            key_schema_id=release.key_schema_id,
+            pushed_by=release.pushed_by,
+            pushed_at=release.pushed_at,
+            summary=contract.model_dump(mode="json", include=_SUMMARY)
+            | {"type": contract.schema_source.type},
+            contract=contract.model_dump_json(),
+        )
+        if contract.status != "draft":
+            for topic in contract.topics:
+                self._put(release_topics, **key, topic=topic)
+
+    def owners(self, subject: str) -> list[str]:
+        """The contracts that own a subject. Only a key's subject can have several."""
+        return sorted(self._connection.scalars(select(ownerships.c.contract_id).filter_by(subject=subject)))
+
+    def ownerships(self) -> list[Ownership]:
+        return [Ownership(*row) for row in sorted(self._connection.execute(select(ownerships)))]
+
+    def put_ownership(self, ownership: Ownership) -> None:
+        self._put(ownerships, **asdict(ownership))
+
+    def consumer(self, name: str) -> StoredConsumer | None:
+        row = self._connection.execute(select(consumers).filter_by(name=name)).first()
+        return None if row is None else _consumer(row)
+
+    def consumers(self) -> list[StoredConsumer]:
+        return [
+            _consumer(row) for row in self._connection.execute(select(consumers).order_by(consumers.c.name))
+        ]
+
+    def put_consumer(self, stored: StoredConsumer) -> None:
+        self._put(
+            consumers,
+            name=stored.consumer.consumer,
+            pushed_by=stored.pushed_by,
+            pushed_at=stored.pushed_at,
+            consumer=stored.consumer.model_dump_json(),
+        )
+
+    def consents(self, contract_id: str | None = None) -> list[Consent]:
+        query = select(consents).order_by(consents.c.given_at, *consents.primary_key)
+        if contract_id is not None:
+            query = query.filter_by(contract_id=contract_id)
+        return [Consent(*row) for row in self._connection.execute(query)]
+
+    def put_consent(self, consent: Consent) -> None:
+        self._put(consents, **asdict(consent))
+
+    def edges(self) -> list[Edge]:
+        return [Edge(*row) for row in sorted(self._connection.execute(select(edges)))]
+
+    def put_edge(self, edge: Edge) -> None:
+        self._put(edges, **asdict(edge))
+
+    def _releases(self, query: Select[Any]) -> list[Release]:
+        found = map(_release, self._connection.execute(query))
+        return sorted(found, key=lambda release: (release.contract.contract_id, release.contract.semver))
+
+
+def _release(row: Row[Any]) -> Release:
+    contract = Contract.model_validate_json(row.contract)
+    return Release(contract, row.pushed_by, row.pushed_at, row.schema_id, row.key_schema_id)
+
+
+def _consumer(row: Row[Any]) -> StoredConsumer:
+    return StoredConsumer(Consumer.model_validate_json(row.consumer), row.pushed_by, row.pushed_at)

@@ -1,0 +1,66 @@
+"""All that differs between SQLite and PostgreSQL: how to connect, and how a transaction begins."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+from registry.errors import InputError
+
+_LOCK_WAIT_SECONDS = 60
+_POOL = {"pool_size": 16, "max_overflow": 8}
+_ADVISORY_LOCK = int.from_bytes(b"registry")
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    engine: Engine
+    begin_read: str
+    """Begins a transaction that sees one snapshot and waits for no writer."""
+    begin_write: str
+    """Begins a transaction that no other write, from any process, overlaps."""
+
+
+def connect(database_url: str) -> Backend:
+    try:
+        url = make_url(database_url)
+    except (ArgumentError, ValueError):
+        url = URL.create("unknown")
+    if url.drivername == "sqlite":
+        return _sqlite(url)
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        return _postgresql(url)
+    raise InputError("the database URL must be sqlite:///FILE or postgresql://USER@HOST/NAME")
+
+
+def _sqlite(url: URL) -> Backend:
+    if url.database in (None, "", ":memory:"):
+        raise InputError("a SQLite database needs a file, such as sqlite:///registry.db")
+    engine = create_engine(
+        url, connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}, **_POOL
+    )
+
+    @event.listens_for(engine, "connect")
+    def make_durable(connection: Any, _: object) -> None:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+
+    return Backend(engine, "BEGIN", "BEGIN IMMEDIATE")
+
+
+def _postgresql(url: URL) -> Backend:
+    url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
+    try:
+        engine = create_engine(url, pool_pre_ping=True, **_POOL)
+    except ImportError:
+        raise InputError("PostgreSQL needs its driver: pip install 'kafka-gatekeeper[postgres]'") from None
+    # Read committed, so that each statement after the lock sees what the lock's last holder wrote.
+    begin_write = f"""
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+        SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s';
+        SELECT set_config('synchronous_commit', 'on', true)
+            WHERE current_setting('synchronous_commit') = 'off';
+        SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})
+    """
+    return Backend(engine, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", begin_write)

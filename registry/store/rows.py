@@ -1,0 +1,31 @@
+"""What the store's parts share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, and_, delete, func, insert
+
+
+class Rows:
+    """Some tables, seen through one transaction."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def _stream(self, query: Select[Any]) -> Iterator[Row[Any]]:
+        """The rows of a result that may not fit in memory."""
+        with self._connection.execute(query, execution_options={"yield_per": 200}) as rows:
+            yield from rows
+
+    def _put(self, table: Table, **values: Any) -> None:
+        """Insert a row, in place of the one with its key."""
+        same_key = (column == values[column.name] for column in table.primary_key)
+        self._connection.execute(delete(table).where(*same_key))
+        self._connection.execute(insert(table), values)
+
+
+def starts_with(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
+    """A test that uses the column's index. SQLite's LIKE would ignore both that and case."""
+    return and_(
+        column >= prefix, column <= prefix + "\U0010ffff" * 2, func.substr(column, 1, len(prefix)) == prefix
+    )

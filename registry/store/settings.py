@@ -1,0 +1,29 @@
+"""Configs and modes, by scope."""
+
+from collections.abc import Collection
+from dataclasses import asdict
+
+from sqlalchemy import delete, select
+
+from registry.store.records import Document, Setting
+from registry.store.rows import Rows
+from registry.store.tables import settings
+
+
+class Settings(Rows):
+    def get(self, kind: str, scope: str) -> Document | None:
+        return self.among(kind, [scope]).get(scope)
+
+    def among(self, kind: str, scopes: Collection[str]) -> dict[str, Document]:
+        query = select(settings).where(settings.c.kind == kind, settings.c.scope.in_(scopes))
+        return {row.scope: row.value for row in self._connection.execute(query)}
+
+    def all(self) -> list[Setting]:
+        query = select(settings).order_by(settings.c.kind, settings.c.scope)
+        return [Setting(*row) for row in self._connection.execute(query)]
+
+    def put(self, setting: Setting) -> None:
+        self._put(settings, **asdict(setting))
+
+    def remove(self, kind: str, scope: str) -> None:
+        self._connection.execute(delete(settings).filter_by(kind=kind, scope=scope))

@@ -1,0 +1,223 @@
+"""Finding a schema in a subject, and adding it if it is not there."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from registry.errors import SchemaError
+from registry.formats import SchemaSource
+from registry.limits import Limits
+from registry.store import Transaction
+from registry.store.records import LARGEST_NUMBER, StoredSchema, SubjectReference, SubjectVersion
+from registry.store.versions import Entry
+from registry.subjects import settings
+from registry.subjects.annotations import VERSION_PROPERTY, Annotations
+from registry.subjects.bodies import ReferenceBody, SchemaBody
+from registry.subjects.compatibility import Comparison
+from registry.subjects.content import Content, Resolver, add_schema
+from registry.subjects.deletion import purge
+from registry.subjects.errors import Code, Refusal
+from registry.subjects.names import Subject
+
+_LAYERS = ("defaultMetadata", "overrideMetadata", "defaultRuleSet", "overrideRuleSet")
+_LATEST = -1
+
+
+class Proposal:
+    """A request's schema, read in the light of one subject as one transaction sees it."""
+
+    def __init__(
+        self, transaction: Transaction, subject: Subject, body: SchemaBody, limits: Limits, *, normalize: bool
+    ) -> None:
+        self._transaction = transaction
+        self._subject = subject
+        self._body = body
+        self._latest = transaction.versions.latest(str(subject))
+        self._importing = settings.mode_in_force(transaction, subject) == "IMPORT"
+        self._config = settings.config_in_force(transaction, subject)
+        self.resolver = Resolver(transaction, limits)
+        self.content = self._content(normalize=normalize or self._config.get("normalize", False))
+        self._given = Annotations(
+            None if body.metadata is None else body.metadata.document(),
+            None if body.rule_set is None else body.rule_set.document(),
+        )
+        self._inherited = Annotations.of(self._latest.schema) if self._latest else Annotations()
+        self.annotations = self._given
+        if not self._importing:
+            self.annotations = self._given.inheriting(self._inherited).layered(self._config)
+
+    def look_up(self, *, deleted: bool) -> Entry | None:
+        return self._find([self._given, self.annotations], deleted=deleted)
+
+    def already_registered(self) -> Entry | None:
+        """The live version that registering this would answer with."""
+        layered = not self._importing and any(self._config.get(name) for name in _LAYERS)
+        return self._find([self.annotations] if layered else [self._given, self.annotations], deleted=False)
+
+    def comparison(self) -> Comparison:
+        return Comparison(self.content, self.annotations, self._config)
+
+    def check(self, passed: set[tuple[object, ...]]) -> None:
+        """Refuse a new version that the subject may not take. `passed` remembers comparisons."""
+        self._subject.require_registrable()
+        settings.require_writable(self._transaction, self._subject)
+        settings.require_unowned(self._transaction, self._subject, "register a new schema")
+        if self._importing != ((self._body.id or 0) > 0):
+            state = "in import mode, so a new schema needs an id" if self._importing else "not in import mode"
+            raise Refusal(Code.NOT_PERMITTED, f"Subject {self._subject} is {state}")
+        if self._importing:
+            return
+        for reference in self.content.references:
+            if self.resolver.referenced(self._subject.context, reference).place.deleted:
+                raise SchemaError(f"the reference '{reference.name}' is to a deleted version")
+        comparison = replace(self.comparison(), passed=passed)
+        rivals = comparison.rivals(self._transaction, self._subject)
+        comparison.require_compatible(self.resolver, self._subject, rivals)
+
+    def register(self, passed: set[tuple[object, ...]]) -> Entry:
+        """Only for a write transaction, which makes the check and the registration one step."""
+        if existing := self.already_registered():
+            return existing
+        self.check(passed)
+        asked = self._body.version or 0
+        if self._importing:
+            return self._add(self._given, self._body.id, asked if asked > 0 else None)
+        number = self._transaction.versions.next_number(str(self._subject))
+        if asked > 0 and asked != number:
+            raise Refusal(
+                Code.BAD_SCHEMA, f"Version is not one more than previous version: the next is {number}"
+            )
+        annotations = self.annotations
+        if asked or annotations.property(VERSION_PROPERTY) or self._inherited.property(VERSION_PROPERTY):
+            annotations = annotations.with_property(VERSION_PROPERTY, str(number))
+        return self._add(annotations, None, number)
+
+    def _add(self, annotations: Annotations, schema_id: int | None, number: int | None) -> Entry:
+        schema = identify(self._transaction, self._subject.context, self.content, annotations, schema_id)
+        return add_version(self._transaction, self._subject, schema, number)
+
+    def _content(self, *, normalize: bool) -> Content:
+        body = self._body
+        if body.schema_tags_to_add or body.schema_tags_to_remove:
+            raise SchemaError(
+                "schemaTagsToAdd and schemaTagsToRemove are not supported; edit the schema's text"
+            )
+        if body.text and not body.text.isspace():
+            source = SchemaSource(body.schema_type or "AVRO", body.text)
+            references = tuple(map(self._pin, body.references or ()))
+        elif self._latest is not None:
+            latest = self._latest.schema
+            source, references = SchemaSource(latest.type, latest.text), latest.references
+        else:
+            raise SchemaError("the schema is empty")
+        normalize = normalize and not self._importing
+        return self.resolver.content(self._subject.context, source, references, normalize=normalize)
+
+    def _pin(self, reference: ReferenceBody) -> SubjectReference:
+        version = reference.version
+        if version == _LATEST:
+            target = Subject.parse(reference.subject, self._subject.context)
+            latest = self._transaction.versions.latest(str(target))
+            if latest is None:
+                raise SchemaError(f"the reference '{reference.name}' is to '{target}', which has no version")
+            version = latest.place.version
+        return SubjectReference(reference.name, reference.subject, version)
+
+    def _find(self, wanted: list[Annotations], *, deleted: bool) -> Entry | None:
+        def fits(entry: Entry) -> bool:
+            return (deleted or not entry.place.deleted) and self._has_asked_numbers(entry)
+
+        for candidates, accepts in self._searches(wanted):
+            schemas = [schema for schema in candidates if accepts(Annotations.of(schema))]
+            if found := newest(filter(fits, entries_in(self._transaction, self._subject, schemas))):
+                return found
+        return None
+
+    def _searches(
+        self, wanted: list[Annotations]
+    ) -> Iterator[tuple[list[StoredSchema], Callable[[Annotations], bool]]]:
+        """Schemas that may be this one, and what their annotations must be, the closest match first."""
+        schemas, context = self._transaction.schemas, self._subject.context
+        same_text = schemas.with_fingerprint(context, self.content.fingerprint)
+        yield from ((same_text, annotations.matches) for annotations in wanted)
+        if self._transaction.contracts.owners(str(self._subject)):
+            # A contract's schema is found however a serializer spells it, and in whichever major.
+            yield schemas.with_essence(context, self.content.essence), self._adds_nothing_to
+        elif self.content.type == "AVRO" and not self.content.references:
+            referring = [
+                each for each in schemas.with_essence(context, self.content.essence) if each.references
+            ]
+            yield from ((referring, annotations.matches) for annotations in wanted)
+
+    def _adds_nothing_to(self, stored: Annotations) -> bool:
+        return (
+            Annotations(self._given.metadata or None, self._given.rule_set).inheriting(stored).matches(stored)
+        )
+
+    def _has_asked_numbers(self, entry: Entry) -> bool:
+        schema_id, version = self._body.id or 0, self._body.version or 0
+        if schema_id > 0 and schema_id != entry.schema.id:
+            return False
+        if version == _LATEST:
+            return self._latest is not None and entry.place == self._latest.place
+        return version in (0, entry.place.version)
+
+
+def entries_in(
+    transaction: Transaction, subject: Subject, schemas: Iterable[StoredSchema]
+) -> Iterator[Entry]:
+    for schema in schemas:
+        for place in transaction.versions.holding(schema.context, schema.id, str(subject)):
+            yield Entry(place, schema)
+
+
+def newest(entries: Iterable[Entry]) -> Entry | None:
+    return max(entries, key=lambda entry: (not entry.place.deleted, entry.place.version), default=None)
+
+
+def add_version(
+    transaction: Transaction, subject: Subject, schema: StoredSchema, number: int | None = None
+) -> Entry:
+    """Give a subject a version, unchecked. Only an import chooses the number."""
+    versions = transaction.versions
+    number = number or versions.next_number(str(subject))
+    if number > LARGEST_NUMBER:
+        raise Refusal(Code.NOT_PERMITTED, f"Subject {subject} has used up its version numbers")
+    place = SubjectVersion(str(subject), number, subject.context, schema.id)
+    if taken := versions.get(place.subject, number):
+        if taken.schema.id != schema.id:
+            raise Refusal(
+                Code.NOT_PERMITTED, f"Version {number} of {subject} already has the id {taken.schema.id}"
+            )
+        versions.mark(place, deleted=False)
+    else:
+        versions.add(place)
+    transaction.audit.record("version.register", place.subject, version=number, id=schema.id)
+    for earlier in versions.holding(subject.context, schema.id, place.subject):
+        if (
+            earlier.deleted
+            and earlier.version < number
+            and not versions.referring_to(place.subject, earlier.version)
+        ):
+            purge(transaction, [earlier])
+    return Entry(place, schema)
+
+
+def identify(
+    transaction: Transaction,
+    context: str,
+    content: Content,
+    annotations: Annotations,
+    schema_id: int | None = None,
+) -> StoredSchema:
+    """The stored schema with this content, which is added if there is none. Only an import chooses the id."""
+    for schema in transaction.schemas.with_fingerprint(context, content.fingerprint):
+        if schema_id in (None, schema.id) and Annotations.of(schema).identity() == annotations.identity():
+            return schema
+    if schema_id is not None and transaction.schemas.get(context, schema_id):
+        raise Refusal(Code.NOT_PERMITTED, f"Overwrite new schema with id {schema_id} is not permitted")
+    schema_id = schema_id or transaction.schemas.last_id(context) + 1
+    if schema_id > LARGEST_NUMBER:
+        raise Refusal(Code.NOT_PERMITTED, f"The context {context} has used up its ids")
+    schema = content.stored_as(context, schema_id, annotations)
+    add_schema(transaction, schema)
+    return schema
