@@ -5,7 +5,7 @@ from typing import Any
 
 from gatekeeper.dead_letters.envelope import LetterWriter, Unreadable
 from gatekeeper.errors import Overloaded, SetupError
-from gatekeeper.keys import Keyring
+from gatekeeper.keys import optional_keyring
 from gatekeeper.metrics import Series
 from gatekeeper.pii import compile_treatments
 from gatekeeper.settings import Settings, reveal, spellings
@@ -39,7 +39,7 @@ class Gate:
             contract,
             validator.shape,
             hash_key=reveal(settings.hash_key),
-            field_keys=_keyring(reveal(settings.field_keys), "GATEKEEPER_FIELD_KEYS"),
+            field_keys=optional_keyring(reveal(settings.field_keys), "GATEKEEPER_FIELD_KEYS"),
         )
         self._prefix = self._key_prefix = b""
         if contract.framing == "confluent" and registered.schema_id is not None:
@@ -62,7 +62,7 @@ class Gate:
             self._letters = LetterWriter(
                 self.contract,
                 self.validator.shape,
-                seal_keys=_keyring(reveal(self._settings.seal_keys), "GATEKEEPER_SEAL_KEYS"),
+                seal_keys=optional_keyring(reveal(self._settings.seal_keys), "GATEKEEPER_SEAL_KEYS"),
                 omit_original=self._settings.dead_letter_original == "omit",
                 limits=self._settings.limits,
             )
@@ -136,7 +136,3 @@ class Gate:
         if codec is not None and self._treat is not None:
             key = codec.of(self._treat(codec.as_value(given_key)))
         return None, self._key_prefix + key, None, ()
-
-
-def _keyring(text: str | None, setting: str) -> Keyring | None:
-    return None if text is None else Keyring.parse(text, setting)

@@ -80,6 +80,10 @@ class Keyring:
         return digest.hexdigest().encode()
 
 
+def optional_keyring(text: str | None, setting: str) -> Keyring | None:
+    return None if text is None else Keyring.parse(text, setting)
+
+
 def _decode(encoded: str) -> bytes:
     try:
         return b64decode(encoded, validate=True)

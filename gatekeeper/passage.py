@@ -11,7 +11,7 @@ from gatekeeper.errors import ContractViolation, GatekeeperError, Outcome
 from gatekeeper.events import Header, Receipt, Result
 from gatekeeper.gate import Gate
 from gatekeeper.options import Options, new_event_id
-from gatekeeper.transport import Destination, Parcel, dead_letter_topic
+from gatekeeper.transport import Destination, Parcel, dead_letter_topic, record_size
 from gatekeeper.uniqueness import Claim, StoreUnavailable, UniqueStore
 from registry.validation.fields import epoch_seconds
 from registry.validation.validator import too_large
@@ -19,9 +19,7 @@ from registry.violations import InvalidEvent, Violation
 
 Report: TypeAlias = Callable[[Result], None]
 
-_RECORD_OVERHEAD = 128  # what Kafka adds to a batch of one record, rounded up
-_HEADER_OVERHEAD = 10
-_HEADROOM = 4096  # more than that and our own headers, so that a smaller record needs no exact count
+_HEADROOM = 4096  # more than Kafka's overhead and our headers, so that a smaller record needs no exact count
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +86,7 @@ class Passage:
             ]
             size = len(self.data or b"") + len(self.key or b"")
             if options.headers or size + _HEADROOM > lane.destination.record_bytes:
-                self._check_size(size)
+                self._check_size()
         except InvalidEvent as error:
             self.violations = error.violations
         gate.series.in_flight += 1
@@ -127,9 +125,8 @@ class Passage:
             self._release_claims()
         self._end_with(error)
 
-    def _check_size(self, size: int) -> None:
-        size += _RECORD_OVERHEAD
-        size += sum(_HEADER_OVERHEAD + len(name.encode()) + len(value or b"") for name, value in self.headers)
+    def _check_size(self) -> None:
+        size = record_size(self.key, self.data, self.headers)
         if size > self._lane.destination.record_bytes:
             raise too_large(size, self._lane.destination.record_bytes)
 

@@ -28,7 +28,7 @@ class TopicAdmin:
         self._settings = settings
         self._timeout = min(settings.delivery_timeout, _LONGEST_WAIT)
         self._client_errors: list[str] = []
-        self._is_mock = False
+        self.is_mock = False
         errors = self._client_errors
         quiet: dict[str, Any] = {
             "logger": logging.getLogger("gatekeeper.kafka"),
@@ -39,19 +39,51 @@ class TopicAdmin:
         self._client = AdminClient(self._config)
 
     def examine(self, topic: str, with_letters: bool) -> Destination:
-        if (error := self._topic_error(topic)) is not None:
-            if error.code() in _MISSING:
-                raise DeliveryFailed(
-                    f"the topic '{topic}' does not exist; create it first", code="unknown_topic"
-                )
-            raise refusal(error, topic)
+        if not self.exists(topic):
+            raise DeliveryFailed(f"the topic '{topic}' does not exist; create it first", code="unknown_topic")
         destination = Destination(record_bytes=self._largest_record(topic))
         if with_letters:
             letters = dead_letter_topic(topic)
-            destination.letter_problem = self._ensure_letter_topic(letters)
+            retention = str(round(self._settings.dead_letter_retention * 1000))
+            config = {"retention.ms": retention, "cleanup.policy": "delete"}
+            destination.letter_problem = self.ensure(letters, config, "dead-letter topic")
             if destination.letter_problem is None:
                 destination.letter_bytes = self._largest_record(letters)
         return destination
+
+    def exists(self, topic: str) -> bool:
+        error = self._topic_error(topic)
+        if error is not None and error.code() not in _MISSING:
+            raise refusal(error, topic)
+        return error is None
+
+    def ensure(self, topic: str, config: dict[str, str], role: str) -> str | None:
+        """Create the topic if it is missing. Gives the reason if it cannot be had."""
+        error = self._topic_error(topic)
+        if error is None:
+            return None
+        if error.code() not in _MISSING:
+            return f"the {role} '{topic}' cannot be used: {error.str()}"
+        wanted = NewTopic(topic, config=config)
+        try:
+            self._client.create_topics([wanted], request_timeout=self._timeout)[topic].result()
+            log.info("created the %s '%s'", role, topic)
+        except KafkaException as failure:
+            if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                return f"the {role} '{topic}' is missing and cannot be created: {failure.args[0].str()}"
+        return None
+
+    def setting(self, topic: str, name: str) -> str | None:
+        """None where it cannot be read: a producer's rights rarely include DescribeConfigs."""
+        if self.is_mock:
+            return None
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        try:
+            answers = self._client.describe_configs([resource], request_timeout=self._timeout)
+            entry = answers[resource].result().get(name)
+        except KafkaException:
+            return None
+        return None if entry is None else entry.value or None
 
     def _topic_error(self, topic: str) -> KafkaError | None:
         try:
@@ -62,43 +94,16 @@ class TopicAdmin:
             raise DeliveryFailed(
                 f"cannot reach Kafka: {reason}", code="kafka_unavailable", retriable=True
             ) from None
-        if not self._is_mock and (metadata.cluster_id or "").startswith("mockCluster"):
+        if not self.is_mock and (metadata.cluster_id or "").startswith("mockCluster"):
             # librdkafka's mock cluster answers no admin request. Its topics come from being asked for.
-            self._is_mock = True
+            self.is_mock = True
             self._client = AdminClient(self._config | {"allow.auto.create.topics": True})
             return self._topic_error(topic)
         found: KafkaError | None = metadata.topics[topic].error
         return None if found is None or found.code() == KafkaError.LEADER_NOT_AVAILABLE else found
 
-    def _ensure_letter_topic(self, topic: str) -> str | None:
-        error = self._topic_error(topic)
-        if error is None:
-            return None
-        if error.code() not in _MISSING:
-            return f"the dead-letter topic '{topic}' cannot be used: {error.str()}"
-        retention = {"retention.ms": str(round(self._settings.dead_letter_retention * 1000))}
-        wanted = NewTopic(topic, config=retention | {"cleanup.policy": "delete"})
-        try:
-            self._client.create_topics([wanted], request_timeout=self._timeout)[topic].result()
-            log.info("created the dead-letter topic '%s'", topic)
-        except KafkaException as failure:
-            if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                reason = failure.args[0].str()
-                return f"the dead-letter topic '{topic}' is missing and cannot be created: {reason}"
-        return None
-
     def _largest_record(self, topic: str) -> int:
-        if self._is_mock:
-            return KAFKA_DEFAULT_RECORD_BYTES
-        resource = ConfigResource(ResourceType.TOPIC, topic)
-        try:
-            config = self._client.describe_configs([resource], request_timeout=self._timeout)[
-                resource
-            ].result()
-        except KafkaException:  # a producer's rights rarely include DescribeConfigs
-            return KAFKA_DEFAULT_RECORD_BYTES
-        limit = config.get("max.message.bytes")
-        return int(limit.value) if limit is not None and limit.value else KAFKA_DEFAULT_RECORD_BYTES
+        return int(self.setting(topic, "max.message.bytes") or KAFKA_DEFAULT_RECORD_BYTES)
 
 
 def _describe(error: KafkaError) -> str:

@@ -1,5 +1,6 @@
 """What the gate needs from Kafka. The fake for users' tests supplies the same."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,10 +8,20 @@ from gatekeeper.errors import GatekeeperError
 from gatekeeper.events import Header
 
 KAFKA_DEFAULT_RECORD_BYTES = 1_048_588
+_RECORD_OVERHEAD = 128  # what Kafka adds to a batch of one record, rounded up
+_HEADER_OVERHEAD = 10
 
 
 def dead_letter_topic(topic: str) -> str:
     return f"{topic}.dlq"
+
+
+def record_size(key: bytes | None, data: bytes | None, headers: Sequence[Header]) -> int:
+    """At least what the record counts for against a topic's `max.message.bytes`."""
+    size = _RECORD_OVERHEAD + len(key or b"") + len(data or b"")
+    for name, value in headers:
+        size += _HEADER_OVERHEAD + len(name.encode()) + len(value or b"")
+    return size
 
 
 @dataclass(slots=True)

@@ -3,6 +3,8 @@
 from registry.cli.app import run
 
 COMMANDS: dict[str, str] = {
+    "relay": "gatekeeper.cli.relay:relay",
+    "dlq": "gatekeeper.cli.dlq:app",
     "keygen": "gatekeeper.cli.keygen:keygen",
 }
 

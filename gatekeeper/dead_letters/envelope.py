@@ -18,6 +18,7 @@ from gatekeeper.dead_letters.original import (
     pack,
 )
 from gatekeeper.keys import Keyring
+from gatekeeper.transport import record_size
 from registry.contracts.model import Contract
 from registry.errors import InputError
 from registry.limits import DEFAULT_LIMITS, Limits
@@ -30,8 +31,6 @@ __all__ = ["FORMAT", "LetterWriter", "Unreadable"]
 FORMAT = 1
 LetterRecord: TypeAlias = tuple[bytes, bytes, list[tuple[str, bytes | None]]]
 
-_RECORD_OVERHEAD = 128  # what Kafka adds to a batch of one record, rounded up
-_HEADER_OVERHEAD = 10
 _SHORT_TEXT = 256
 _PREVIEW_BYTES = 1000
 _TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -120,11 +119,11 @@ class LetterWriter:
             _dumps(letter),
             (own_headers + self._passed_on(headers) if headers else own_headers),
         )
-        if _size(record) <= max_bytes:
+        if record_size(*record) <= max_bytes:
             return record
         for smaller in self._smaller(letter, original, max_bytes):
             record = record_key[:_SHORT_TEXT], _dumps(smaller), own_headers
-            if _size(record) <= max_bytes:
+            if record_size(*record) <= max_bytes:
                 break
         return record
 
@@ -226,11 +225,3 @@ def _with_fewer_violations(letter: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _is_trace(value: bytes | None) -> bool:
     return value is not None and _TRACEPARENT.fullmatch(value) is not None
-
-
-def _size(record: LetterRecord) -> int:
-    key, value, headers = record
-    size = _RECORD_OVERHEAD + len(key) + len(value)
-    for name, content in headers:
-        size += _HEADER_OVERHEAD + len(name.encode()) + len(content or b"")
-    return size

@@ -10,10 +10,9 @@ from typing import Any, Literal, NamedTuple, Protocol
 import orjson
 
 from registry.contracts.model import Contract, UniqueRule
-from registry.formats import parse_schema
-from registry.paths import FieldPath, alternatives, parse_path, resolve
 from registry.shapes import Shape
 from registry.times import instant_nanos, span_nanos
+from registry.validation.fields import field_reader
 
 DIGEST_BYTES = 16
 
@@ -46,17 +45,16 @@ class UniqueStore(Protocol):
     async def close(self) -> None: ...
 
 
-def claims_of(contract: Contract, shape: Shape | None = None) -> Callable[[Any], list[Claim]] | None:
+def claims_of(contract: Contract, shape: Shape) -> Callable[[Any], list[Claim]] | None:
     """A function from a checked value to its claims. As in SQL, a null is equal to nothing."""
     rules = [rule for rule in contract.rules if isinstance(rule, UniqueRule)]
     if not rules:
         return None
-    root = shape or parse_schema(contract.schema_source).shape
     compiled = [
         (
             rule,
             orjson.dumps([contract.topic, contract.contract_id, rule.name]),
-            [_reader(root, parse_path(path)) for path in rule.fields],
+            [field_reader(shape, path) for path in rule.fields],
         )
         for rule in rules
     ]
@@ -71,19 +69,6 @@ def claims_of(contract: Contract, shape: Shape | None = None) -> Callable[[Any],
         return found
 
     return claims
-
-
-def _reader(root: Shape, path: FieldPath) -> Callable[[Any], Any]:
-    parents = [option for shape in resolve(root, path[:-1]) for option in alternatives(shape)]
-    *above, name = path
-    absent = next((parent.fields[str(name)].absent for parent in parents if name in parent.fields), None)
-
-    def read(value: Any) -> Any:
-        for step in above:
-            value = value.get(step) if isinstance(value, dict) else None
-        return value.get(name, absent) if isinstance(value, dict) else None
-
-    return read
 
 
 def _canonical(value: Any) -> Any:

@@ -1,0 +1,277 @@
+"""`gatekeeper dlq`: look at a topic's dead letters, and send them again."""
+
+import asyncio
+import json
+import sys
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from gatekeeper.cli.failures import failures_explained
+from gatekeeper.cli.options import with_settings
+from gatekeeper.dead_letters.exact import Capture, readable
+from gatekeeper.dead_letters.original import Original, Unreadable
+from gatekeeper.dead_letters.reading import Filter, Found, Letters
+from gatekeeper.dead_letters.replay import Replay, Request, Tally
+from gatekeeper.dead_letters.summary import Interval, summarize
+from gatekeeper.keys import optional_keyring
+from gatekeeper.settings import Settings, reveal
+from registry.cli.app import EXIT_UNUSABLE_INPUT
+from registry.contracts.durations import parse_duration
+from registry.errors import InputError
+from registry.times import format_instant
+from registry.violations import Violation
+
+app = typer.Typer(help="Look at a topic's dead letters, and send them again.", no_args_is_help=True)
+
+_READING = ("bootstrap_servers", "kafka", "delivery_timeout")
+_NOT_FOR_REPLAY = (
+    "topics",
+    "pass_through",
+    "producer",
+    "refresh_interval",
+    "metrics_",
+    "dead_letter_",
+    "queue_",
+)
+_REPLAYING = [name for name in Settings.model_fields if not name.startswith(_NOT_FOR_REPLAY)]
+_ROWS_SHOWN = 20
+
+
+def _filter_option(flag: str, text: str, metavar: str) -> Any:
+    return typer.Option(flag, help=text, metavar=metavar, rich_help_panel="Filters")
+
+
+Topic = Annotated[str, typer.Argument(help="The contract's topic, without '.dlq'.")]
+Format = Annotated[Literal["text", "json"], typer.Option("--format")]
+Ids = Annotated[list[str] | None, _filter_option("--id", "With this event id.", "ID")]
+Rules = Annotated[list[str] | None, _filter_option("--rule", "That broke this rule, or `schema`.", "NAME")]
+Codes = Annotated[list[str] | None, _filter_option("--code", "With this violation code.", "CODE")]
+Producers = Annotated[list[str] | None, _filter_option("--producer", "From this producer.", "NAME")]
+Since = Annotated[
+    str | None, _filter_option("--since", "From this time on: 2026-01-31T12:00Z, or 2h.", "TIME")
+]
+Until = Annotated[str | None, _filter_option("--until", "Before this time.", "TIME")]
+Pending = Annotated[bool, typer.Option("--pending", help="Not yet replayed.", rich_help_panel="Filters")]
+
+
+@app.command("list")
+@with_settings(only=_READING)
+def list_letters(
+    topic: Topic,
+    settings: Settings,
+    output: Format = "text",
+    limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    ids: Ids = None,
+    rules: Rules = None,
+    codes: Codes = None,
+    producers: Producers = None,
+    since: Since = None,
+    until: Until = None,
+    pending: Pending = False,
+) -> None:
+    """Print the letters, one a line."""
+    wanted = _filter(ids, rules, codes, producers, since, until)
+    with failures_explained(), Letters(settings, topic, wanted, _warn) as letters:
+        for found in islice((each for each in letters if not (pending and each.replayed)), limit):
+            print(_json(_document(found)) if output == "json" else _line(found))
+
+
+@app.command()
+@with_settings(only=_READING)
+def summary(
+    topic: Topic,
+    settings: Settings,
+    output: Format = "text",
+    interval: Annotated[Interval, typer.Option(help="The width of a time bucket.")] = "hour",
+    rules: Rules = None,
+    codes: Codes = None,
+    producers: Producers = None,
+    since: Since = None,
+    until: Until = None,
+    pending: Pending = False,
+) -> None:
+    """Count the letters by rule, cause, producer and time."""
+    wanted = _filter(None, rules, codes, producers, since, until)
+    with failures_explained(), Letters(settings, topic, wanted, _warn) as letters:
+        counts = summarize((each for each in letters if not (pending and each.replayed)), interval)
+    if output == "json":
+        print(_json(counts))
+        return
+    print("{letters:,} letters: {replayed:,} replayed, {not_replayable:,} not replayable".format(**counts))
+    for heading in ("rule", "cause", "producer", "time"):
+        if rows := list(counts[f"by_{heading}"].items()):
+            print(f"\nBy {heading}")
+            _print_counts(rows, most=len(rows) if heading == "time" else _ROWS_SHOWN)
+
+
+@app.command()
+@with_settings(only=(*_READING, "seal_keys"))
+def show(
+    topic: Topic,
+    event_id: Annotated[str, typer.Argument(metavar="ID")],
+    settings: Settings,
+    output: Format = "text",
+    unseal: Annotated[
+        bool, typer.Option("--reveal", help="Show the original, personal data included.")
+    ] = False,
+) -> None:
+    """Print the letter with this event id, or each if there are several."""
+    seal_keys = optional_keyring(reveal(settings.seal_keys), "GATEKEEPER_SEAL_KEYS")
+    shown = 0
+    with failures_explained(), Letters(settings, topic, Filter(ids=[event_id]), _warn) as letters:
+        for found in letters:
+            document = _document(found)
+            if unseal:
+                document["original"] = _revealed(found.letter.open(seal_keys))
+            elif output == "text":
+                del document["original"]
+            print(_json(document, indent=output == "text"))
+            shown += 1
+    if not shown:
+        raise InputError(f"'{topic}' has no letter with the id '{event_id}'")
+
+
+@app.command()
+@with_settings(only=_REPLAYING)
+def replay(
+    topic: Topic,
+    settings: Settings,
+    sets: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="FIELD=CEL", help="Give a field this value; `this` is its old one."),
+    ] = None,
+    unsets: Annotated[
+        list[str] | None, typer.Option("--unset", metavar="FIELD", help="Remove a field.")
+    ] = None,
+    drop_key: Annotated[
+        bool, typer.Option("--drop-key", help="Ignore the key that the sender gave.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen; write nothing.")] = False,
+    include_duplicates: Annotated[
+        bool, typer.Option("--include-duplicates", help="Also try letters that broke a `unique` rule.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replay into a compacted topic.")] = False,
+    output: Format = "text",
+    ids: Ids = None,
+    rules: Rules = None,
+    codes: Codes = None,
+    producers: Producers = None,
+    since: Since = None,
+    until: Until = None,
+) -> None:
+    """Send letters through the gate again. None is ever published twice."""
+    wanted = _filter(ids, rules, codes, producers, since, until)
+    request = Request(topic, wanted, sets or (), unsets or (), drop_key, dry_run, include_duplicates, force)
+    bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    task = bar.add_task("Replaying", total=None)
+    run = Replay(settings, request, _warn, lambda done, total: bar.update(task, completed=done, total=total))
+    with (
+        failures_explained(lambda: f". {run.tally.published:,} were published; it is safe to run again."),
+        bar,
+    ):
+        asyncio.run(run.run())
+    _print_tally(run.tally, output, dry_run)
+    if run.tally.lacked_a_key:
+        raise typer.Exit(EXIT_UNUSABLE_INPUT)
+
+
+def _filter(
+    ids: list[str] | None,
+    rules: list[str] | None,
+    codes: list[str] | None,
+    producers: list[str] | None,
+    since: str | None,
+    until: str | None,
+) -> Filter:
+    return Filter(
+        ids or (), rules or (), codes or (), producers or (), _time("--since", since), _time("--until", until)
+    )
+
+
+def _time(flag: str, text: str | None) -> datetime | None:
+    """A date or time, in UTC unless it says otherwise, or a duration before now."""
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except ValueError:
+        pass
+    try:
+        return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
+    except (InputError, OverflowError):
+        raise InputError(f"{flag} takes a time such as 2026-01-31T12:00Z, or an age such as 2h") from None
+
+
+def _document(found: Found) -> dict[str, Any]:
+    place = {"partition": found.partition, "offset": found.offset, "replayed": found.replayed}
+    return vars(found.letter) | place
+
+
+def _revealed(original: Original) -> dict[str, Any]:
+    event = original.event
+    return {
+        "event": _text(event.data) if isinstance(event, Unreadable) else readable(Capture(event).tree),
+        "key": _text(original.key),
+        "headers": [(name, _text(value)) for name, value in original.headers],
+        "timestamp": original.timestamp,
+        "partition": original.partition,
+    }
+
+
+def _text(data: bytes | None) -> str | None:
+    return None if data is None else data.decode(errors="backslashreplace")
+
+
+def _json(document: dict[str, Any], *, indent: bool = False) -> str:
+    # Not orjson, which writes fewer levels than it reads, and would let control characters reach a terminal.
+    return json.dumps(document, default=_jsonable, indent=2 if indent else None)
+
+
+def _jsonable(value: datetime | Violation) -> Any:
+    return value.as_json() if isinstance(value, Violation) else format_instant(value)
+
+
+def _line(found: Found) -> str:
+    letter = found.letter
+    state = "replayed" if found.replayed else "pending" if letter.replayable else "no-replay"
+    first, more = letter.violations[:1], len(letter.violations) - 1
+    reasons = "".join(map(str, first)) + (f" and {more} more" if more > 0 else "")
+    time = f"{letter.rejected_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return _printable(f"{time}  {letter.id}  {state:9}  {letter.producer}  {reasons}")
+
+
+def _print_tally(tally: Tally, output: str, dry_run: bool) -> None:
+    invalid, skipped = tally.still_invalid.total(), tally.skipped.total()
+    if output == "json":
+        print(_json({"published": tally.published, "still_invalid": invalid, "skipped": skipped}))
+        for reason, count in tally.skipped.most_common():
+            _warn(f"skipped {count:,}: {reason}")
+        return
+    verb = "would be published" if dry_run else "published"
+    print(f"{tally.published:,} {verb}, {invalid:,} still invalid, {skipped:,} skipped")
+    for heading, reasons in (("Still invalid", tally.still_invalid), ("Skipped", tally.skipped)):
+        if reasons:
+            print(f"\n{heading}")
+            _print_counts(reasons.most_common(), _ROWS_SHOWN)
+
+
+def _print_counts(rows: list[tuple[str, int]], most: int) -> None:
+    for name, count in rows[:most]:
+        print(f"{count:>9,}  {_printable(name)}")
+    if len(rows) > most:
+        print(f"{'':9}  and {len(rows) - most:,} more")
+
+
+def _warn(message: str) -> None:
+    print(f"warning: {_printable(message)}", file=sys.stderr)
+
+
+def _printable(text: str) -> str:
+    """Senders choose this text, so it must not be able to steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

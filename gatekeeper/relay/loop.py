@@ -1,0 +1,129 @@
+"""Read a batch, gate it, and commit its records, its letters and its offsets as one transaction.
+
+An offset never moves past a record that has no final outcome: whatever else goes wrong, the batch is aborted
+and read again.
+"""
+
+import asyncio
+import logging
+import secrets
+from contextlib import AsyncExitStack, aclosing, closing, suppress
+
+from confluent_kafka import Message
+from pydantic import SecretStr
+
+from gatekeeper import metrics
+from gatekeeper.decoding import Decoder
+from gatekeeper.errors import ContractViolation, DeliveryUnknown, GatekeeperError, SetupError
+from gatekeeper.events import Result
+from gatekeeper.keys import generate_key
+from gatekeeper.relay.counts import CommittedMetrics
+from gatekeeper.relay.records import event_of, undeliverable
+from gatekeeper.relay.source import Membership, RawSource
+from gatekeeper.settings import Settings
+from gatekeeper.topics import TopicAdmin
+from gatekeeper.transactions import BATCH_EVENTS, RECORD_FAULTS, Aborted, TransactionalGate
+from gatekeeper.transport import dead_letter_topic
+from registry.client import RegistryError
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1.0
+
+
+class Relay:
+    def __init__(
+        self, settings: Settings, raw: Membership, topic: str, *, contract: str | None, observe: bool
+    ) -> None:
+        if not observe and raw.topic in (topic, dead_letter_topic(topic)):
+            raise SetupError(f"the relay would read what it writes to '{raw.topic}'")
+        if "producer" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"producer": f"relay:{raw.topic}"})
+        transactional_id = None if observe else f"{raw.group}-{raw.instance or secrets.token_hex(8)}"
+        self._settings = _without_secrets(settings) if observe else settings
+        self._raw = raw
+        self._topic = topic
+        self._contract = contract
+        self._gate = TransactionalGate(self._settings, topic, transactional_id, letters=True)
+        self._dispatcher = self._gate.dispatcher
+        self._decoder = Decoder(self._dispatcher.catalog.source.client, settings.limits)
+        self._batch_size = BATCH_EVENTS
+        self._complaint = ""
+        self.counts = CommittedMetrics(self._dispatcher.metrics)
+
+    async def run(self, stop: asyncio.Event, *, until_end: bool = False) -> None:
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(aclosing(self._gate))
+            await self._open()
+            source = stack.enter_context(closing(RawSource(self._settings, self._raw)))
+            log.info("relaying '%s' to '%s' in the group '%s'", self._raw.topic, self._topic, self._raw.group)
+            while not stop.is_set():
+                batch = await asyncio.to_thread(source.take, self._batch_size)
+                if batch and not await self._relay(source, batch):
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(stop.wait(), _RETRY_SECONDS)
+                self.counts.keep()
+                if until_end and source.at_end:
+                    return
+
+    async def _open(self) -> None:
+        settings = self._settings
+        if not await asyncio.to_thread(TopicAdmin(settings).exists, self._raw.topic):
+            raise SetupError(f"the topic '{self._raw.topic}' does not exist")
+        gate = await self._dispatcher.gate(self._topic, self._contract)
+        if gate.claims is not None and settings.state_url is None:
+            log.warning("without GATEKEEPER_STATE_URL, `unique` covers only what this process has read")
+        await self._gate.open()
+        self._dispatcher.resume()
+        self.counts.keep()
+        if settings.metrics_port is not None:
+            metrics.expose(self.counts, metrics.serve(settings.metrics_host, settings.metrics_port))
+
+    async def _relay(self, source: RawSource, batch: list[Message], fault: str | None = None) -> bool:
+        """False if it is better to wait before the next batch. A `fault` makes a letter of a lone record."""
+        try:
+            await self._gate_and_commit(source, batch, fault)
+        except DeliveryUnknown:
+            self.counts.discard()
+            raise
+        except (GatekeeperError, RegistryError) as error:
+            self._gate.abort()
+            self.counts.discard()
+            one_record_did_it = isinstance(error, Aborted) and error.code in RECORD_FAULTS and fault is None
+            if one_record_did_it and len(batch) == 1:
+                return await self._relay(source, batch, f"expected a record that the topic takes. {error}")
+            if str(error) != self._complaint:
+                self._complaint = str(error)
+                log.warning("a batch was aborted and will be read again: %s", error)
+            await asyncio.to_thread(source.put_back)
+            self._batch_size = max(1, len(batch) // 2)
+            return one_record_did_it
+        self._batch_size = min(2 * self._batch_size, BATCH_EVENTS)
+        self._complaint = ""
+        return True
+
+    async def _gate_and_commit(self, source: RawSource, batch: list[Message], fault: str | None) -> None:
+        gate = await self._dispatcher.gate(self._topic, self._contract)
+        events = []
+        for record in batch:
+            value: object = record.value()
+            if fault is not None:
+                value = undeliverable(record, fault)
+            elif isinstance(value, bytes):
+                value = await self._decoder.decode(value, gate.contract.schema_source.type)
+            events.append((event_of(record, value, self._contract), self._dispatcher.producer))
+        for result in await self._gate.stage(events):
+            if isinstance(result, GatekeeperError) and not _is_rejection(result):
+                raise result
+        await self._gate.commit(source.progress())
+
+
+def _is_rejection(result: Result) -> bool:
+    """A `reject` rule is the one case in which the contract asks for a record to be written nowhere."""
+    return isinstance(result, ContractViolation) and result.letter_failure is None
+
+
+def _without_secrets(settings: Settings) -> Settings:
+    """Observing writes nothing, so it needs none of the real keys."""
+    throwaway = {name: SecretStr(generate_key()) for name in ("seal_keys", "field_keys", "hash_key")}
+    return settings.model_copy(update=throwaway | {"state_url": None})

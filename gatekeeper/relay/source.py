@@ -1,0 +1,104 @@
+"""The raw topic, read in batches by one member of a consumer group. Every call here blocks."""
+
+import logging
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from gatekeeper.consuming import open_consumer
+from gatekeeper.errors import DeliveryFailed
+from gatekeeper.settings import Settings
+from gatekeeper.transactions import BATCH_BYTES, Progress
+
+log = logging.getLogger(__name__)
+
+_IDLE_WAIT = 0.2
+_LINGER = 0.02  # a transaction costs about as much for one record as for a thousand
+_BLOCKING_ERRORS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    topic: str
+    group: str
+    instance: str | None = None
+    """A name that outlives the process, by which its successor takes over at once."""
+    start: Literal["earliest", "latest"] = "earliest"
+
+
+class RawSource:
+    def __init__(self, settings: Settings, membership: Membership) -> None:
+        self._topic = membership.topic
+        fixed = {"group.id": membership.group, "auto.offset.reset": membership.start}
+        if membership.instance is not None:
+            fixed["group.instance.id"] = membership.instance
+        tunable = {"session.timeout.ms": 15_000, "fetch.wait.max.ms": 100}
+        self._consumer = open_consumer(settings, tunable, fixed)
+        self._batch: list[Message] = []
+        self._unfinished: set[int] | None = None
+        self._consumer.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked)
+
+    @property
+    def at_end(self) -> bool:
+        """It has its share of the partitions, and has read each to the end."""
+        return self._unfinished == set()
+
+    def take(self, most: int) -> list[Message]:
+        self._batch = []
+        size = 0
+        deadline = time.monotonic() + _IDLE_WAIT
+        while len(self._batch) < most and size < BATCH_BYTES:
+            # One at a time, so that a rebalance finds every record that was read in `_batch`.
+            message = self._consumer.poll(max(0.0, deadline - time.monotonic()))
+            if message is None:
+                break
+            if (error := message.error()) is not None:
+                self._note(error, message.partition())
+                continue
+            if not self._batch:
+                deadline = time.monotonic() + _LINGER
+            self._batch.append(message)
+            size += len(message)
+        return self._batch
+
+    def progress(self) -> Progress:
+        """The offsets after the batch that was last taken."""
+        last = {message.partition() or 0: message.offset() or 0 for message in self._batch}
+        offsets = [TopicPartition(self._topic, partition, offset + 1) for partition, offset in last.items()]
+        return Progress(offsets=offsets, group=self._consumer.consumer_group_metadata())
+
+    def put_back(self) -> None:
+        first = {message.partition() or 0: message.offset() or 0 for message in reversed(self._batch)}
+        try:
+            for partition, offset in first.items():
+                self._consumer.seek(TopicPartition(self._topic, partition, offset))
+        except KafkaException as error:
+            raise DeliveryFailed(f"cannot go back in '{self._topic}': {error.args[0].str()}") from None
+        self._unfinished = {*(self._unfinished or ()), *first}
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._consumer.close()
+
+    def _note(self, error: KafkaError, partition: Any) -> None:
+        if error.code() == KafkaError._PARTITION_EOF:
+            if self._unfinished is not None:
+                self._unfinished.discard(partition)
+        elif error.fatal() or error.code() in _BLOCKING_ERRORS:
+            raise DeliveryFailed(f"cannot read '{self._topic}': {error.str()}")
+        else:
+            log.warning("reading '%s': %s", self._topic, error.str())
+
+    def _assigned(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        numbers = {each.partition for each in partitions}
+        self._unfinished = (self._unfinished or set()) | numbers
+        log.info("assigned partitions %s of '%s'", sorted(numbers), self._topic)
+
+    def _revoked(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        """Their next owner reads them again from the last commit, even if that is this member."""
+        numbers = {each.partition for each in partitions}
+        self._batch[:] = [message for message in self._batch if message.partition() not in numbers]
+        self._unfinished = (self._unfinished or set()) - numbers or None
