@@ -23,6 +23,9 @@ from registry.violations import Code, InvalidEvent, schema_violation
 
 Pointer: TypeAlias = tuple[str | int, ...]
 
+DEEPEST = 250
+"""orjson and jsonschema-rs both give up a few levels below this, whatever the limit is set to."""
+
 
 def _all_but(kept: bytes) -> bytes:
     return bytes(byte for byte in range(256) if byte not in kept)

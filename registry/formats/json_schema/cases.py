@@ -1,0 +1,235 @@
+"""A schema taken apart into cases, one for each way through its unions and conditions.
+
+Every valid value falls under some case. A case may take in more than the schema does, never less, so what
+holds for all cases holds for the schema.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from registry.formats.json_schema.nodes import (
+    EVERY_KIND,
+    NOTHING,
+    UNIONS,
+    Node,
+    Nodes,
+    all_accept,
+    reachable,
+    with_parts,
+)
+
+Choice: TypeAlias = tuple[Node, str]
+
+CHOICES = (*UNIONS, "if")
+_MOST_CASES = 64
+
+
+class Bound(NamedTuple):
+    """A lower bound. Of two, the greater is the tighter; an upper bound is kept negated to order alike."""
+
+    limit: Fraction
+    exclusive: bool
+
+
+def exact(number: Any) -> Fraction:
+    """A JSON number as it was written: 0.1 is a tenth."""
+    return Fraction(str(number))
+
+
+@dataclass(frozen=True)
+class Case:
+    nodes: Nodes
+    """Each one's own keywords hold."""
+    excluded: Nodes = ()
+    """None of these accepts the value."""
+    decided: frozenset[Choice] = frozenset()
+    """The unions and conditions of which this case has taken one way."""
+
+    @staticmethod
+    def of(nodes: Iterable[Node]) -> "Case":
+        return Case(()).narrowed(nodes)
+
+    def narrowed(self, nodes: Iterable[Node], excluded: Iterable[Node] = (), *decided: Choice) -> "Case":
+        added = tuple(part for part in with_parts(nodes) if part not in self.nodes)
+        negated = (part.keywords["not"] for part in added if "not" in part.keywords)
+        return Case(self.nodes + added, (*self.excluded, *excluded, *negated), self.decided.union(decided))
+
+    def open_choice(self, keywords: Iterable[str] = CHOICES) -> Choice | None:
+        choices = ((node, keyword) for keyword in keywords for node in self.nodes if keyword in node.keywords)
+        return next((choice for choice in choices if choice not in self.decided), None)
+
+    def accepts(self, value: Any) -> bool:
+        return all_accept(self.nodes, value) and not any(node.accepts(value) for node in self.excluded)
+
+    def given(self, keyword: str) -> list[Any]:
+        return [node.keywords[keyword] for node in self.nodes if keyword in node.keywords]
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        kinds = EVERY_KIND.intersection(*(node.kinds for node in self.nodes))
+        return kinds.difference(*(node.whole_kinds for node in self.excluded))
+
+    @cached_property
+    def symbols(self) -> list[Any] | None:
+        """All the values there are, if an `enum` lists them."""
+        lists = self.given("enum")
+        return [value for value in min(lists, key=len) if all_accept(self.nodes, value)] if lists else None
+
+    def least(self, keyword: str) -> int:
+        """The tightest of a size's lower bounds, such as `minLength`."""
+        return int(max(self.given(keyword), default=0))
+
+    def most(self, keyword: str) -> float:
+        return min(map(int, self.given(keyword)), default=math.inf)
+
+    def bound(self, sign: int) -> Bound | None:
+        """The tightest lower bound of the value (sign 1), or of its negation (sign -1)."""
+        keywords = ("minimum", "exclusiveMinimum") if sign > 0 else ("maximum", "exclusiveMaximum")
+        bounds = (
+            Bound(sign * exact(limit), exclusive)
+            for keyword, exclusive in zip(keywords, (False, True), strict=True)
+            for limit in self.given(keyword)
+        )
+        return max(bounds, default=None)
+
+    def step(self, kind: str) -> Fraction | None:
+        """What every number of this kind is a multiple of."""
+        steps = [*map(exact, self.given("multipleOf")), *([Fraction(1)] if kind == "integer" else [])]
+        if not steps:
+            return None
+        return Fraction(math.lcm(*(s.numerator for s in steps)), math.gcd(*(s.denominator for s in steps)))
+
+    def reached_bound(self, sign: int, kind: str) -> Bound | None:
+        """`bound`, moved on to the first number that the case has: integers above 0 start at 1."""
+        bound, step = self.bound(sign), self.step(kind)
+        if bound is None or step is None:
+            return bound
+        steps = bound.limit // step + 1 if bound.exclusive else math.ceil(bound.limit / step)
+        return Bound(steps * step, False)
+
+    @cached_property
+    def properties(self) -> dict[str, None]:
+        return dict.fromkeys(name for node in self.nodes for name in node.properties)
+
+    @cached_property
+    def required(self) -> dict[str, None]:
+        return self.implied_by(name for names in self.given("required") for name in names)
+
+    @cached_property
+    def tags(self) -> dict[str, Any]:
+        """The members that every object of this case has, each always with the same value."""
+        return {
+            name: tag.symbols[0]
+            for node in self.nodes
+            for name, tag in node.tags.items()
+            if name in self.required
+        }
+
+    def implied_by(self, present: Iterable[str]) -> dict[str, None]:
+        """The names present, and those that `dependentRequired` then demands."""
+        names = dict.fromkeys(present)
+        pending, dependencies = list(names), self.given("dependentRequired")
+        for name in pending:
+            needed = [other for needs in dependencies for other in needs.get(name, ()) if other not in names]
+            names.update(dict.fromkeys(needed))
+            pending += needed
+        return names
+
+    def member(self, name: str) -> Nodes:
+        """What an object's member must satisfy."""
+        if not all_accept(self.given("propertyNames"), name):
+            return (NOTHING,)
+        found = [member for node in self.nodes for member in node.member(name)]
+        for rest, evaluators in self._unevaluated("unevaluatedProperties", "additionalProperties"):
+            if not any(node.declares(name) for node in evaluators):
+                found.append(rest)
+        return tuple(found)
+
+    @cached_property
+    def extras(self) -> dict[str | None, Nodes]:
+        """What members outside `properties` must satisfy: by a pattern of their name, or None if none fits."""
+        plain = tuple(self.given("additionalProperties"))
+        rests = tuple(rest for rest, _ in self._unevaluated("unevaluatedProperties", "additionalProperties"))
+        extras: dict[str | None, Nodes] = {None: plain + rests}
+        for pattern in dict.fromkeys(pattern for node in self.nodes for pattern in node.pattern_properties):
+            found = (
+                node.pattern_properties.get(pattern)
+                if node.pattern_properties
+                else node.keywords.get("additionalProperties")
+                for node in self.nodes
+            )
+            extras[pattern] = tuple(filter(None, found))
+        if any(
+            node not in self.nodes and (node.properties or node.pattern_properties) for node in self.maybe
+        ):
+            # A branch that this case leaves open may take a name away from `unevaluatedProperties`.
+            extras[None] = plain
+        return extras
+
+    @cached_property
+    def prefix_length(self) -> int:
+        """The index from which all items are alike."""
+        return max((len(node.keywords.get("prefixItems", ())) for node in self.maybe), default=0)
+
+    def item(self, index: int) -> Nodes:
+        """What an array's item must satisfy."""
+        found = [item for node in self.nodes for item in node.item(index)]
+        for rest, evaluators in self._unevaluated("unevaluatedItems", "items", "contains"):
+            if not any(node.item(index) for node in evaluators):
+                found.append(rest)
+        return tuple(found)
+
+    @cached_property
+    def maybe(self) -> list[Node]:
+        """The nodes, and every branch of theirs that a value of this case might satisfy as well."""
+        return self._possible(self.nodes)
+
+    def _possible(self, roots: Nodes) -> list[Node]:
+        excluded = set(self.excluded)
+
+        def branches(node: Node) -> Iterator[Node]:
+            condition = node.keywords.get("if")
+            untaken = "then" if condition in excluded else "else" if condition in self.nodes else ""
+            return (branch for branch in node.in_place(but=untaken) if branch not in excluded)
+
+        return reachable(roots, branches)
+
+    def _unevaluated(self, keyword: str, *catch_alls: str) -> Iterator[tuple[Node, list[Node]]]:
+        """Each `unevaluated...` schema that may be left something, and the nodes that go before it."""
+        for node in self.nodes:
+            if keyword in node.keywords:
+                evaluators = self._possible((node,))
+                inner = (other for other in evaluators[1:] if keyword in other.keywords)
+                if not any(inner) and not any(other.keywords.keys() & catch_alls for other in evaluators):
+                    yield node.keywords[keyword], evaluators
+
+
+def cases_of(start: Case, choices: Iterable[str] = CHOICES) -> list[Case]:
+    """Split a case at its unions and conditions, for as long as the cases stay few."""
+    done: list[Case] = []
+    pending = deque([start])
+    while pending:
+        case = pending.popleft()
+        choice = case.open_choice(choices)
+        if choice is None or len(done) + len(pending) >= _MOST_CASES:
+            done.append(case)
+        else:
+            pending += (way for way in _ways(case, choice) if way.kinds)
+    return [case for case in done if case.kinds]
+
+
+def _ways(case: Case, choice: Choice) -> Iterator[Case]:
+    node, keyword = choice
+    if keyword == "if":
+        yield case.narrowed(node.only("if", "then").children(), (), choice)
+        yield case.narrowed(node.only("else").children(), node.only("if").children(), choice)
+        return
+    branches = node.keywords[keyword]
+    exclusive = keyword == "oneOf" and len(branches) <= _MOST_CASES
+    for index, branch in enumerate(branches):
+        yield case.narrowed((branch,), branches[:index] + branches[index + 1 :] if exclusive else (), choice)

@@ -1,0 +1,140 @@
+"""Events to JSON bytes and back."""
+
+from collections.abc import Container, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import orjson
+
+from registry.formats import json_text
+from registry.formats.interface import CodecOptions, Schema
+from registry.formats.json_schema import patterns
+from registry.formats.json_schema.explanations import explain
+from registry.formats.json_schema.fitting import Fitting, has_unknown_fields
+from registry.formats.json_schema.graph import Graph, error_at
+from registry.formats.json_schema.layouts import layout_of, mentioned_names
+from registry.formats.json_schema.nodes import Node, reachable
+from registry.formats.json_schema.plain import Fault, TooDeep, plainness_test, to_plain
+from registry.paths import HIDDEN, json_path
+from registry.violations import Code, InvalidEvent, Violation, schema_violation
+
+_LONGEST_NAME = 200
+
+
+class JsonCodec:
+    message_indexes = b""
+
+    def __init__(self, graph: Graph, options: CodecOptions) -> None:
+        _refuse_backtracking(graph.nodes)
+        self._root = graph.root
+        self._options = options
+        self._nesting = min(options.limits.nesting, json_text.DEEPEST)
+        self._layout = layout_of(graph.root)
+        self._accepts = graph.root.accepts
+        self._is_plain = plainness_test(_integer_names(graph))
+        self._schema_names = frozenset(name for node in graph.nodes for name in mentioned_names(node))
+        self._seeks_unknown = options.unknown_fields in ("reject", "drop")
+        self._may_mend = options.unknown_fields == "allow" or any(
+            "default" in node.annotations for node in graph.nodes
+        )
+
+    def encode(self, event: object, /) -> tuple[Any, bytes]:
+        try:
+            # The usual event is plain JSON data and valid as it stands, so it is neither copied nor changed.
+            payload = orjson.dumps(event) if self._is_plain(event, self._nesting) else None
+        except TypeError:
+            payload = None
+        if payload is not None and not (self._seeks_unknown and has_unknown_fields(event, self._layout)):
+            if self._accepts(event):
+                return event, payload
+            if not self._may_mend:
+                raise self._invalid(event, [])
+        value = self._check(event, is_plain=payload is not None, fill_defaults=True)
+        return value, json_text.dumps(value)
+
+    def decode(self, payload: bytes, /, writer: Schema | None = None) -> Any:
+        """JSON describes itself, so the writer is not needed. As for stock consumers, no default is filled."""
+        return self._check(
+            json_text.loads(payload, self._options.limits), is_plain=False, fill_defaults=False
+        )
+
+    def _check(self, event: object, *, is_plain: bool, fill_defaults: bool) -> Any:
+        faults: list[Fault] = []
+        policy = self._options.unknown_fields
+        try:
+            plain = event if is_plain else to_plain(event, self._nesting, faults)
+            value = Fitting(policy, faults, fill_defaults=fill_defaults).fit(plain, self._layout)
+            if faults or not self._accepts(value):
+                raise self._invalid(value, faults)
+            if policy == "allow":
+                return Fitting(None, faults, fill_defaults=fill_defaults).fit(plain, self._layout)
+        except (TooDeep, RecursionError):
+            raise self._too_deep() from None
+        return value
+
+    def _invalid(self, value: Any, faults: list[Fault]) -> InvalidEvent:
+        found: Iterable[Fault] = () if faults and self._accepts(value) else explain(self._root, value)
+        if faults:
+            # What could not be converted was left as null, which the schema need not complain of again.
+            blanks = {fault.path for fault in faults}
+            found = chain(faults, (fault for fault in found if fault.path not in blanks))
+        violations: dict[Violation, None] = {}
+        try:
+            for count, fault in enumerate(found, 1):
+                violations[schema_violation(fault.code, self._path_text(fault), fault.message)] = None
+                if count >= self._options.limits.violations:
+                    break
+        except RecursionError:
+            return self._too_deep()
+        return InvalidEvent(list(violations))
+
+    def _path_text(self, fault: Fault) -> str:
+        return json_path(
+            step if isinstance(step, int) or self._may_show(step) else HIDDEN for step in fault.path
+        )
+
+    def _may_show(self, name: str) -> bool:
+        return name in self._schema_names or not (self._options.hide_names or len(name) > _LONGEST_NAME)
+
+    def _too_deep(self) -> InvalidEvent:
+        message = f"expected at most {self._nesting} levels of nesting"
+        return InvalidEvent([schema_violation(Code.TOO_DEEP, "$", message)])
+
+
+def _refuse_backtracking(nodes: list[Node]) -> None:
+    for node in nodes:
+        for pattern in node.patterns():
+            if not patterns.is_linear(pattern):
+                cause = (
+                    f"the pattern '{pattern}' needs lookaround or a backreference, which cannot be matched "
+                    "in linear time; split it into several patterns under 'allOf' and 'not'"
+                )
+                raise error_at(
+                    node, cause, "patternProperties" if pattern in node.pattern_properties else "pattern"
+                )
+
+
+class _EveryName:
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+def _integer_names(graph: Graph) -> Container[str]:
+    """Every name under which, directly or in arrays, the schema may want an integer. The root's is empty."""
+    holders: dict[Node, list[Node]] = {}
+    for node in graph.nodes:
+        for inner in _under_the_same_name(node):
+            holders.setdefault(inner, []).append(node)
+    integers = (node for node in graph.nodes if "integer" in node.kinds and "fraction" not in node.kinds)
+    wanting = set(reachable(integers, lambda node: holders.get(node, ())))
+    for node in graph.nodes:
+        if wanting.intersection(
+            node.only("patternProperties", "additionalProperties", "unevaluatedProperties").children()
+        ):
+            return _EveryName()
+    names = {name for node in graph.nodes for name, member in node.properties.items() if member in wanting}
+    return frozenset(names | {""} if graph.root in wanting else names)
+
+
+def _under_the_same_name(node: Node) -> Iterator[Node]:
+    return chain(node.in_place(), node.only("prefixItems", "items", "unevaluatedItems").children())

@@ -1,0 +1,247 @@
+"""Why a value is invalid: a walk down the subschemas that reject it.
+
+jsonschema-rs judges; it is not asked to explain. Its errors quote the event, confuse the key "0" with the
+index 0, and are all built before the first is given, however many there are.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from registry.errors import suggestion
+from registry.formats.json_schema.layouts import plausible_branches
+from registry.formats.json_schema.nodes import NOTHING, UNIONS, Node, kind_of, reachable
+from registry.formats.json_schema.plain import Fault
+from registry.formats.json_schema.wording import EXPECTATIONS, a_value_of, one_of
+from registry.formats.json_text import Pointer
+from registry.formats.scalars import wrong_type
+from registry.violations import Code
+
+Faults: TypeAlias = Iterator[Fault]
+
+_MOST_SUGGESTIONS = 3
+_LONGEST_SUGGESTED = 64
+
+
+def explain(node: Node, value: Any, path: Pointer = ()) -> Faults:
+    """At least one fault for a value that `node` rejects. They are found only as they are asked for."""
+    kind = kind_of(value)
+    if kind not in node.kinds and not node.symbols:
+        yield _wrong_kind(node, value, path)
+        return
+    if kind not in node.declared_kinds:
+        yield _wrong_kind(node.only("type"), value, path)
+        return
+    explained = False
+    for step in _steps(node, kind):
+        for fault in step(node, value, path):
+            explained = True
+            yield fault
+    if not explained:
+        yield Fault(Code.NOT_ALLOWED, path, "expected a value that the schema accepts")
+
+
+def unknown_field(path: Pointer, name: str, unused: Collection[str], earlier: int) -> Fault:
+    """A field that the schema lacks. Only the first few get a suggestion, as looking for one is slow."""
+    worthwhile = earlier < _MOST_SUGGESTIONS and len(name) <= _LONGEST_SUGGESTED
+    hint = suggestion(name, sorted(unused)) if worthwhile and unused else ""
+    return Fault(Code.UNKNOWN_FIELD, (*path, name), f"expected no such field{hint}")
+
+
+def _wrong_kind(node: Node, value: Any, path: Pointer) -> Fault:
+    if not node.kinds:
+        return Fault(Code.NOT_ALLOWED, path, "expected no value here")
+    return Fault(Code.WRONG_TYPE, path, wrong_type(a_value_of(node.kinds), value).message)
+
+
+def _check(nodes: Iterable[Node], value: Any, path: Pointer) -> Faults:
+    for node in nodes:
+        if not node.accepts(value):
+            yield from explain(node, value, path)
+
+
+def _expectations(node: Node, value: Any, path: Pointer) -> Faults:
+    for keyword, limit in node.keywords.items():
+        if keyword in EXPECTATIONS and not node.only(keyword).accepts(value):
+            code, describe = EXPECTATIONS[keyword]
+            yield Fault(code, path, f"expected {describe(limit)}")
+
+
+def _required(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
+    for name in node.keywords["required"]:
+        if name not in value:
+            yield Fault(Code.MISSING_FIELD, (*path, name), "expected this required field")
+
+
+def _dependent_required(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
+    for trigger, names in node.keywords["dependentRequired"].items():
+        for name in names if trigger in value else ():
+            if name not in value:
+                yield Fault(Code.MISSING_FIELD, (*path, name), f"expected this field along with '{trigger}'")
+
+
+def _dependent_schemas(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
+    return _check(
+        (schema for name, schema in node.keywords["dependentSchemas"].items() if name in value), value, path
+    )
+
+
+def _members(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
+    properties, patterned = node.properties, node.pattern_properties
+    unknown = 0
+    for name, member in value.items():
+        if name in properties and not patterned and properties[name].accepts(member):
+            continue
+        schemas = node.member(name)
+        if NOTHING in schemas and not node.declares(name):
+            yield unknown_field(path, name, properties.keys() - value.keys(), unknown)
+            unknown += 1
+        else:
+            yield from _check(schemas, member, (*path, name))
+
+
+def _property_names(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
+    for name in value:
+        for fault in _check([node.keywords["propertyNames"]], name, (*path, name)):
+            yield fault._replace(message=f"in the field's name: {fault.message}")
+
+
+def _unevaluated_properties(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
+    evaluators = _evaluators(node, value)
+    if any("unevaluatedProperties" in other.keywords for other in evaluators[1:]):
+        return
+    rest = node.keywords["unevaluatedProperties"]
+    unused = {name for other in evaluators for name in other.properties} - value.keys()
+    left = (name for name in value if not any(other.member(name) for other in evaluators))
+    for count, name in enumerate(left):
+        if rest is NOTHING:
+            yield unknown_field(path, name, unused, count)
+        else:
+            yield from _check([rest], value[name], (*path, name))
+
+
+def _items(node: Node, value: list[Any], path: Pointer) -> Faults:
+    for index, item in enumerate(value):
+        for schema in node.item(index):
+            if not schema.accepts(item):
+                yield from explain(schema, item, (*path, index))
+
+
+def _unevaluated_items(node: Node, value: list[Any], path: Pointer) -> Faults:
+    evaluators = _evaluators(node, value)
+    if any("unevaluatedItems" in other.keywords for other in evaluators[1:]):
+        return
+    sought = [other.keywords["contains"] for other in evaluators if "contains" in other.keywords]
+    for index, item in enumerate(value):
+        if not any(other.item(index) for other in evaluators) and not any(s.accepts(item) for s in sought):
+            yield from _check([node.keywords["unevaluatedItems"]], item, (*path, index))
+
+
+def _evaluators(node: Node, value: Any) -> list[Node]:
+    """The subschemas whose fields and items count as evaluated. A wrong field is not also called unknown."""
+
+    def applied(outer: Node) -> Iterator[Node]:
+        keywords = outer.keywords
+        yield from keywords.get("allOf", ())
+        for union in UNIONS:
+            branches = keywords.get(union, [])
+            yield from [branch for branch in branches if branch.accepts(value)] or branches
+        if "if" in keywords:
+            yield from outer.only(
+                *(("if", "then") if keywords["if"].accepts(value) else ("else",))
+            ).children()
+        if isinstance(value, dict):
+            yield from (
+                schema for name, schema in keywords.get("dependentSchemas", {}).items() if name in value
+            )
+
+    return reachable([node], applied)
+
+
+def _contains(node: Node, value: list[Any], path: Pointer) -> Faults:
+    count = sum(map(node.keywords["contains"].accepts, value))
+    least, most = node.keywords.get("minContains", 1), node.keywords.get("maxContains", count)
+    if not least <= count <= most:
+        limit = f"at least {least}" if count < least else f"at most {most}"
+        yield Fault(Code.WRONG_SIZE, path, f"expected {limit} of the items that 'contains' describes")
+
+
+def _all_of(node: Node, value: Any, path: Pointer) -> Faults:
+    return _check(node.keywords["allOf"], value, path)
+
+
+def _any_of(node: Node, value: Any, path: Pointer) -> Faults:
+    if not any(branch.accepts(value) for branch in node.keywords["anyOf"]):
+        yield from _no_branch(node.keywords["anyOf"], value, path)
+
+
+def _one_of(node: Node, value: Any, path: Pointer) -> Faults:
+    count = sum(branch.accepts(value) for branch in node.keywords["oneOf"])
+    if count == 0:
+        yield from _no_branch(node.keywords["oneOf"], value, path)
+    elif count > 1:
+        yield Fault(Code.AMBIGUOUS_BRANCH, path, f"expected exactly one alternative to match; {count} do")
+
+
+def _no_branch(branches: list[Node], value: Any, path: Pointer) -> Faults:
+    plausible = plausible_branches(branches, value)
+    if len(plausible) == 1:
+        yield from explain(plausible[0], value, path)
+    elif plausible and all(branch.symbols for branch in plausible):
+        yield _not_among(plausible, path)
+    elif not plausible and isinstance(value, dict) and (tag := _shared_tag(branches, value)) is not None:
+        yield _not_among([branch.tags[tag] for branch in branches if tag in branch.tags], (*path, tag))
+    else:
+        yield Fault(Code.NO_MATCHING_BRANCH, path, f"expected one of {len(branches)} alternatives to match")
+
+
+def _not_among(nodes: list[Node], path: Pointer) -> Fault:
+    return Fault(Code.NOT_ALLOWED, path, f"expected {one_of([v for node in nodes for v in node.symbols])}")
+
+
+def _shared_tag(branches: list[Node], value: dict[str, Any]) -> str | None:
+    """The field by which every alternative for an object rules the value out."""
+    tagged = [branch.tags for branch in branches if "object" in branch.kinds]
+    names = (name for tags in tagged[:1] for name in tags if name in value)
+    return next(
+        (n for n in names if all(n in tags and not tags[n].accepts(value[n]) for tags in tagged)), None
+    )
+
+
+def _not(node: Node, value: Any, path: Pointer) -> Faults:
+    if node.keywords["not"].accepts(value):
+        yield Fault(Code.NOT_ALLOWED, path, "expected a value other than what 'not' describes")
+
+
+def _condition(node: Node, value: Any, path: Pointer) -> Faults:
+    outcome = "then" if node.keywords["if"].accepts(value) else "else"
+    return _check(node.only(outcome).children(), value, path)
+
+
+Step: TypeAlias = Callable[[Node, Any, Pointer], Faults]
+
+# Each step, with the kind of value that it applies to and the keywords that call for it.
+_STEPS: tuple[tuple[Step, str | None, Iterable[str]], ...] = (
+    (_expectations, None, EXPECTATIONS),
+    (_required, "object", ["required"]),
+    (_dependent_required, "object", ["dependentRequired"]),
+    (_members, "object", ["properties", "patternProperties", "additionalProperties"]),
+    (_property_names, "object", ["propertyNames"]),
+    (_dependent_schemas, "object", ["dependentSchemas"]),
+    (_items, "array", ["prefixItems", "items"]),
+    (_contains, "array", ["contains"]),
+    (_all_of, None, ["allOf"]),
+    (_any_of, None, ["anyOf"]),
+    (_one_of, None, ["oneOf"]),
+    (_not, None, ["not"]),
+    (_condition, None, ["if"]),
+    (_unevaluated_properties, "object", ["unevaluatedProperties"]),
+    (_unevaluated_items, "array", ["unevaluatedItems"]),
+)
+
+
+@lru_cache(maxsize=4096)
+def _steps(node: Node, kind: str) -> list[Step]:
+    return [
+        step for step, only, keywords in _STEPS if only in (None, kind) and node.keywords.keys() & keywords
+    ]

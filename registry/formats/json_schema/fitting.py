@@ -1,0 +1,84 @@
+"""What is done to a plain event before it is validated: defaults, unknown fields and whole numbers."""
+
+from decimal import Decimal
+from typing import Any
+
+from registry.formats.interface import UnknownFields
+from registry.formats.json_schema.cases import exact
+from registry.formats.json_schema.explanations import unknown_field
+from registry.formats.json_schema.layouts import Layout
+from registry.formats.json_schema.nodes import NUMBERS, kind_of
+from registry.formats.json_schema.plain import Fault
+from registry.formats.json_text import Pointer, to_plain_json
+
+_LEFT_ALONE = frozenset({str, int, bool, type(None)})
+_CONTAINERS = frozenset({dict, list})
+
+
+class Fitting:
+    """One pass over one event, which gives a fitted copy. `strip` is what becomes of unknown fields:
+
+    `drop` takes them out, `reject` also records a fault for each, and `allow` takes them only out of closed
+    objects, so that the rest can be validated without them.
+    """
+
+    def __init__(self, strip: UnknownFields | None, faults: list[Fault], *, fill_defaults: bool) -> None:
+        self._strip = strip
+        self._faults = faults
+        self._fill_defaults = fill_defaults
+
+    def fit(self, value: Any, layout: Layout, path: Pointer = ()) -> Any:
+        if type(value) is dict:
+            return self._object(value, layout, path)
+        if type(value) is list:
+            layout = layout.taken_by(value)
+            return [
+                item if type(item) in _LEFT_ALONE else self.fit(item, layout.item(index), (*path, index))
+                for index, item in enumerate(value)
+            ]
+        return value if type(value) in _LEFT_ALONE else _fit_number(value, layout.taken_by(value).kinds)
+
+    def _object(self, given: dict[str, Any], layout: Layout, path: Pointer) -> dict[str, Any]:
+        members = dict(given)
+        # One default may settle a branch or a condition that has defaults of its own.
+        while self._fill_defaults and (
+            missing := layout.taken_by(members, guess=False).defaults_for(members)
+        ):
+            members |= missing
+        layout = layout.taken_by(members)
+        if self._strip and (layout.closed or self._strip != "allow"):
+            for name in layout.unknown(members):
+                del members[name]
+                if self._strip == "reject":
+                    self._faults.append(
+                        unknown_field(path, name, layout.names - given.keys(), len(self._faults))
+                    )
+        for name, member in members.items():
+            if type(member) not in _LEFT_ALONE:
+                members[name] = self.fit(member, layout.member(name), (*path, name))
+        return members
+
+
+def _fit_number(number: float | Decimal, kinds: frozenset[str]) -> Any:
+    if isinstance(number, Decimal) and "string" in kinds and not kinds & NUMBERS:
+        return to_plain_json(number)
+    if "integer" in kinds and "fraction" not in kinds and kind_of(number) == "integer":
+        return int(exact(number))
+    return number
+
+
+def has_unknown_fields(value: Any, layout: Layout) -> bool:
+    """Much quicker than fitting, for the usual event that has none."""
+    if layout.branches:
+        layout = layout.taken_by(value)
+    if type(value) is dict:
+        if layout.unknown(value):
+            return True
+        for name, member in value.items():
+            if type(member) in _CONTAINERS and has_unknown_fields(member, layout.member(name)):
+                return True
+    elif type(value) is list:
+        for index, item in enumerate(value):
+            if type(item) in _CONTAINERS and has_unknown_fields(item, layout.item(index)):
+                return True
+    return False

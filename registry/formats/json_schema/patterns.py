@@ -1,0 +1,57 @@
+"""A schema's regular expressions, as jsonschema-rs reads them."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+import jsonschema_rs
+
+LINEAR = jsonschema_rs.RegexOptions()
+# Only for comparing and sampling the schemas of stock clients. No event meets this engine.
+BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000)
+
+_ESCAPE_OR_CLASS = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]?", re.DOTALL)
+_CLASS_PART = re.compile(r"\\[pP]\{\w*\}|\\.|.", re.DOTALL)
+_SHORTHAND = re.compile(r"\\[wWdDsSpP]")
+_LITERAL_START = re.compile(r"\^((?:[\w-](?![*?{]))*)[^|]*")
+
+
+def repaired(pattern: str) -> str:
+    r"""Escape the hyphen in a class such as `[\w-.]`. Most engines take it literally; ours refuses it."""
+    return _ESCAPE_OR_CLASS.sub(lambda match: _escape_hyphens(match[0]), pattern)
+
+
+def _escape_hyphens(character_class: str) -> str:
+    parts = _CLASS_PART.findall(character_class)
+    for index in range(2, len(parts) - 2):
+        if parts[index] == "-" and any(map(_SHORTHAND.match, (parts[index - 1], parts[index + 1]))):
+            parts[index] = r"\-"
+    return "".join(parts)
+
+
+@lru_cache(maxsize=4096)
+def _matcher(pattern: str, *, linear: bool) -> Callable[[str], bool] | None:
+    engine = LINEAR if linear else BACKTRACKING
+    try:
+        return jsonschema_rs.Draft202012Validator({"pattern": pattern}, pattern_options=engine).is_valid
+    except jsonschema_rs.ValidationError:
+        return None
+
+
+def is_linear(pattern: str) -> bool:
+    return _matcher(pattern, linear=True) is not None
+
+
+def compiles(pattern: str) -> bool:
+    return is_linear(pattern) or _matcher(pattern, linear=False) is not None
+
+
+def matches(pattern: str, text: str) -> bool:
+    matcher = _matcher(pattern, linear=True) or _matcher(pattern, linear=False)
+    return matcher is not None and matcher(text)
+
+
+def never_both(first: str, second: str) -> bool:
+    """Whether two patterns demand different beginnings, as `^x-` and `^y-` do."""
+    one, other = _LITERAL_START.fullmatch(first), _LITERAL_START.fullmatch(second)
+    return bool(one and other and not one[1].startswith(other[1]) and not other[1].startswith(one[1]))

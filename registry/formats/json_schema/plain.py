@@ -1,0 +1,141 @@
+"""Events as plain JSON data, so that what is validated is exactly what is sent."""
+
+import sys
+from base64 import b64encode
+from collections.abc import Callable, Container
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from pathlib import PurePath
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from pydantic import AnyUrl
+
+from registry.formats import scalars
+from registry.formats.json_text import Pointer
+from registry.formats.objects import unwrap
+from registry.formats.scalars import Mismatch
+from registry.times import NANOS_PER_SECOND, format_instant, span_nanos
+from registry.violations import Code
+
+_AS_TEXT = (str, UUID, AnyUrl, PurePath, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
+_LARGEST = int(sys.float_info.max)
+_LOWEST_EXPONENT = -1000
+
+
+class Fault(NamedTuple):
+    """A violation whose path has yet to be masked and written out."""
+
+    code: Code
+    path: Pointer
+    message: str
+
+
+class TooDeep(Exception):
+    """Raised at once, since a cycle would otherwise be followed down every one of its paths."""
+
+
+def plainness_test(integer_names: Container[str]) -> Callable[[Any, int], bool]:
+    """A quick test that an event needs no conversion, given how many levels it may have.
+
+    It leaves keys, surrogates and the size of integers to orjson, which refuses what is wrong with them.
+    Under one of `integer_names`, a whole float may have to become an int, so it does not pass.
+    """
+
+    def plain_object(members: dict[str, Any], room: int) -> bool:
+        for name, value in members.items():
+            kind = type(value)
+            if kind is str or kind is int:
+                continue
+            if kind is float:
+                # Infinity and NaN leave a remainder of NaN, which is neither zero nor above it.
+                if not value % 1.0 > 0.0 and (value % 1.0 or name in integer_names):
+                    return False
+            elif kind is dict:
+                if not (room and plain_object(value, room - 1)):
+                    return False
+            elif kind is list:
+                if not (room and plain_array(value, room - 1, name)):
+                    return False
+            elif kind is not bool and value is not None:
+                return False
+        return True
+
+    def plain_array(items: list[Any], room: int, name: str) -> bool:
+        for value in items:
+            kind = type(value)
+            if kind is str or kind is int:
+                continue
+            if kind is dict:
+                if not (room and plain_object(value, room - 1)):
+                    return False
+            elif not plain_object({name: value}, room):
+                return False
+        return True
+
+    def is_plain(event: Any, room: int) -> bool:
+        return plain_object(event, room - 1) if type(event) is dict else plain_object({"": event}, room)
+
+    return is_plain
+
+
+def to_plain(event: object, room: int, faults: list[Fault], path: Pointer = ()) -> Any:
+    """A copy of the event in JSON's types. What has no exact form there becomes a fault, and null."""
+    value = unwrap(event)
+    if not isinstance(value, dict | list):
+        try:
+            return _scalar(value)
+        except Mismatch as mismatch:
+            faults.append(Fault(mismatch.code, path, mismatch.message))
+            return None
+    if not room:
+        raise TooDeep
+    if isinstance(value, list):
+        return [to_plain(item, room - 1, faults, (*path, index)) for index, item in enumerate(value)]
+    members = {}
+    for key, member in value.items():
+        try:
+            name = scalars.to_text(unwrap(key))
+        except Mismatch as mismatch:
+            faults.append(Fault(mismatch.code, path, f"among the names of the fields: {mismatch.message}"))
+            continue
+        if name in members:
+            faults.append(Fault(Code.DUPLICATE_FIELD, (*path, name), "expected each name only once"))
+        members[name] = to_plain(member, room - 1, faults, (*path, name))
+    return members
+
+
+def _scalar(value: Any) -> Any:
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, _AS_TEXT):
+        return scalars.to_text(str(value))
+    if isinstance(value, int | float | Decimal):
+        return _number(value)
+    if isinstance(value, datetime):
+        return format_instant(scalars.to_instant(value))
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return _duration(value)
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    raise scalars.wrong_type("a value that JSON can hold", value)
+
+
+def _number(number: int | float | Decimal) -> int | float | Decimal:
+    """Numbers keep every digit, but few parsers, ours included, read one that no double comes near."""
+    if isinstance(number, Decimal) and (not number.is_finite() or number.adjusted() < _LOWEST_EXPONENT):
+        raise Mismatch(Code.OUT_OF_RANGE, "expected a finite number in the range of a double")
+    if not -_LARGEST <= number <= _LARGEST:
+        raise Mismatch(Code.OUT_OF_RANGE, "expected a finite number in the range of a double")
+    return number
+
+
+def _duration(span: timedelta) -> str:
+    """ISO 8601, as `format: duration` has it."""
+    nanos = span_nanos(span)
+    seconds, fraction = divmod(abs(nanos), NANOS_PER_SECOND)
+    digits = f"{seconds}.{fraction:09d}".rstrip("0").removesuffix(".")
+    return f"{'-' if nanos < 0 else ''}PT{digits}S"

@@ -1,0 +1,42 @@
+"""A parsed JSON Schema."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from registry.formats import json_text
+from registry.formats.interface import CodecOptions, Incompatibility, Schema, SchemaSource
+from registry.formats.json_schema.codec import JsonCodec
+from registry.formats.json_schema.documents import Library
+from registry.formats.json_schema.graph import Graph
+from registry.formats.json_schema.shape import shape_of
+from registry.limits import DEFAULT_LIMITS, Limits
+from registry.shapes import Shape
+
+
+class JsonSchema:
+    def __init__(
+        self, source: SchemaSource, limits: Limits = DEFAULT_LIMITS, *, assert_formats: bool = True
+    ) -> None:
+        library = Library(source, limits)
+        self._document = library.main.value
+        self._graph = Graph(library, assert_formats=assert_formats)
+        self.source = source
+        self.name: str | None = self._graph.root.annotations.get("title")
+        self.not_enforced = self._graph.not_enforced
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self._graph.root)
+
+    def canonical(self, *, normalize: bool = False) -> str:
+        return json_text.dumps(self._document, sort_keys=normalize).decode()
+
+    def render(self, style: str) -> str | None:
+        return None
+
+    def codec(self, options: CodecOptions) -> JsonCodec:
+        return JsonCodec(self._graph, options)
+
+    def from_native_json(self, document: Any) -> Any:
+        return document
