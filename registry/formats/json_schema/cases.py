@@ -8,6 +8,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -15,10 +16,12 @@ from typing import Any, NamedTuple, TypeAlias
 from registry.formats.json_schema.nodes import (
     EVERY_KIND,
     NOTHING,
+    NUMBERS,
     UNIONS,
     Node,
     Nodes,
     all_accept,
+    kind_of,
     reachable,
     with_parts,
 )
@@ -27,6 +30,17 @@ Choice: TypeAlias = tuple[Node, str]
 
 CHOICES = (*UNIONS, "if")
 _MOST_CASES = 64
+_MOST_VALUES = 256
+_SIGNS_OF_KIND = {
+    "object": (
+        "properties",
+        "patternProperties",
+        "additionalProperties",
+        "unevaluatedProperties",
+        "required",
+    ),
+    "array": ("items", "prefixItems"),
+}
 
 
 class Bound(NamedTuple):
@@ -39,6 +53,18 @@ class Bound(NamedTuple):
 def exact(number: Any) -> Fraction:
     """A JSON number as it was written: 0.1 is a tenth."""
     return Fraction(str(number))
+
+
+def json_number(number: Fraction) -> int | float | Decimal:
+    """Exact for a fraction that has a decimal expansion, as all that come from JSON do."""
+    if number.denominator == 1:
+        return number.numerator
+    if abs(number) < 2**53 and exact(float(number)) == number:
+        return float(number)
+    places = number.denominator.bit_length()
+    digits = str(number.numerator * 10**places // number.denominator)
+    zeros = len(digits) - len(digits.rstrip("0"))
+    return Decimal(f"{digits.rstrip('0')}e{zeros - places}")
 
 
 @dataclass(frozen=True)
@@ -75,6 +101,40 @@ class Case:
         return kinds.difference(*(node.whole_kinds for node in self.excluded))
 
     @cached_property
+    def meant_kinds(self) -> frozenset[str]:
+        """A schema that has `properties` or `items` but no `type` is taken for what its author meant."""
+        hinted = frozenset(kind for kind, signs in _SIGNS_OF_KIND.items() if any(map(self.given, signs)))
+        return hinted if hinted and self.kinds == EVERY_KIND else self.kinds
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the case's keywords can be taken at their word: nothing else narrows what they allow."""
+        hidden = ("contains", "dependentSchemas", "unevaluatedProperties", "unevaluatedItems")
+        return not (self.excluded or self.open_choice() or any(map(self.given, hidden)))
+
+    def values(self, kind: str) -> list[Any] | None:
+        """All the values of a kind, if they are few."""
+        candidates = self._few(kind) if self.symbols is None else self.symbols
+        if candidates is None:
+            return None
+        return [value for value in candidates if kind_of(value) == kind and self.accepts(value)]
+
+    def _few(self, kind: str) -> Iterable[Any] | None:
+        if kind in ("null", "boolean"):
+            return [None, True, False]
+        if kind not in NUMBERS:
+            return ["", [], {}] if self.sizes(kind)[1] == 0 else None
+        lower, upper, step = self.reached_bound(1, kind), self.reached_bound(-1, kind), self.step(kind)
+        if kind == "fraction" and step is not None and step.denominator == 1:
+            return []
+        if lower is None or upper is None:
+            return None
+        span = -upper.limit - lower.limit
+        if span > (step or 0) * _MOST_VALUES:
+            return None
+        return (json_number(lower.limit + n * (step or 0)) for n in range(span // (step or 1) + 1))
+
+    @cached_property
     def symbols(self) -> list[Any] | None:
         """All the values there are, if an `enum` lists them."""
         lists = self.given("enum")
@@ -86,6 +146,16 @@ class Case:
 
     def most(self, keyword: str) -> float:
         return min(map(int, self.given(keyword)), default=math.inf)
+
+    def sizes(self, kind: str) -> tuple[int, float]:
+        """The fewest and the most characters, items or members."""
+        if kind == "object":
+            most = math.inf if self.is_open else sum(map(self.may_have, self.properties))
+            return max(self.least("minProperties"), len(self.required)), min(self.most("maxProperties"), most)
+        if kind == "array":
+            ends = (index for index in range(self.prefix_length + 1) if NOTHING in self.item(index))
+            return self.least("minItems"), min(self.most("maxItems"), next(ends, math.inf))
+        return (self.least("minLength"), self.most("maxLength")) if kind == "string" else (0, math.inf)
 
     def bound(self, sign: int) -> Bound | None:
         """The tightest lower bound of the value (sign 1), or of its negation (sign -1)."""
@@ -149,6 +219,14 @@ class Case:
             if not any(node.declares(name) for node in evaluators):
                 found.append(rest)
         return tuple(found)
+
+    def may_have(self, name: str) -> bool:
+        return all(node.kinds for node in self.member(name))
+
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether an object may have members outside `properties`."""
+        return any(all(node.kinds for node in nodes) for nodes in self.extras.values())
 
     @cached_property
     def extras(self) -> dict[str | None, Nodes]:

@@ -10,6 +10,7 @@ import jsonschema_rs
 from registry.formats.json_schema import patterns
 from registry.formats.json_schema.documents import Subschema
 from registry.formats.json_schema.drafts import map_subschemas, subschemas
+from registry.formats.json_text import dumps
 
 Nodes: TypeAlias = tuple["Node", ...]
 """Schemas that all apply to one value."""
@@ -102,6 +103,17 @@ class Node:
     def symbols(self) -> list[Any]:
         """The values that an `enum` lists, if there is one."""
         return next((part.keywords["enum"] for part in self.parts if "enum" in part.keywords), [])
+
+    @cached_property
+    def outline(self) -> bytes:
+        """The keywords with their subschemas left blank, as text that does not depend on their order."""
+        blank = {name: map_subschemas(name, value, lambda *_: None) for name, value in self.keywords.items()}
+        return dumps(blank, sort_keys=True)
+
+    @cached_property
+    def ordered_children(self) -> list["Node"]:
+        """What fills the blanks of `outline`."""
+        return [child for _, child in sorted(subschemas(self.keywords), key=lambda found: found[0])]
 
     def only(self, *keywords: str) -> "Node":
         """A node with just these of its keywords."""

@@ -13,6 +13,7 @@ BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000)
 _ESCAPE_OR_CLASS = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]?", re.DOTALL)
 _CLASS_PART = re.compile(r"\\[pP]\{\w*\}|\\.|.", re.DOTALL)
 _SHORTHAND = re.compile(r"\\[wWdDsSpP]")
+_LOOKS_AROUND = re.compile(r"[$^]|\\[bBAzZ]|\(\?[^:]")
 _LITERAL_START = re.compile(r"\^((?:[\w-](?![*?{]))*)[^|]*")
 
 
@@ -55,3 +56,9 @@ def never_both(first: str, second: str) -> bool:
     """Whether two patterns demand different beginnings, as `^x-` and `^y-` do."""
     one, other = _LITERAL_START.fullmatch(first), _LITERAL_START.fullmatch(second)
     return bool(one and other and not one[1].startswith(other[1]) and not other[1].startswith(one[1]))
+
+
+def matches_everything(pattern: str) -> bool:
+    """A pattern that matches the empty text, and looks at nothing around it, is found in any text."""
+    looks_around = _LOOKS_AROUND.search(pattern.removeprefix("^"))
+    return looks_around is None and matches(pattern, "")

@@ -1,14 +1,20 @@
 """A parsed JSON Schema."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
+from registry.errors import SchemaError
 from registry.formats import json_text
 from registry.formats.interface import CodecOptions, Incompatibility, Schema, SchemaSource
+from registry.formats.json_schema import evolution
+from registry.formats.json_schema.budget import Budget, Exhausted
 from registry.formats.json_schema.codec import JsonCodec
 from registry.formats.json_schema.documents import Library
 from registry.formats.json_schema.graph import Graph
+from registry.formats.json_schema.samples import Sampler
 from registry.formats.json_schema.shape import shape_of
 from registry.limits import DEFAULT_LIMITS, Limits
 from registry.shapes import Shape
@@ -40,3 +46,21 @@ class JsonSchema:
 
     def from_native_json(self, document: Any) -> Any:
         return document
+
+    def incompatibilities(self, writer: Schema, *, lenient: bool = False) -> list[Incompatibility]:
+        return evolution.incompatibilities(_graph_of(writer), self._graph, lenient=lenient)
+
+    def sample(self) -> Any:
+        with suppress(Exhausted, RecursionError):
+            for value in Sampler(Budget(len(self._graph.nodes))).values((self._graph.root,)):
+                return deepcopy(value)
+        raise SchemaError("found no event that the schema accepts; add one to its 'examples'")
+
+    def witnesses(self, reader: Schema, problem: Incompatibility, base: Any) -> Iterator[Any]:
+        return evolution.witnesses(self._graph, _graph_of(reader), problem, base)
+
+
+def _graph_of(schema: Schema) -> Graph:
+    if not isinstance(schema, JsonSchema):
+        raise TypeError(f"a JSON Schema cannot be compared with {schema.source.type}")
+    return schema._graph

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 from registry.formats.json_schema.cases import Case, cases_of
 from registry.formats.json_schema.nodes import (
     EVERY_KIND,
-    KINDS,
     NUMBERS,
     UNIONS,
     Node,
@@ -23,11 +22,10 @@ from registry.shapes import Field, Kind, Shape
 
 Alternatives: TypeAlias = tuple[Nodes, ...]
 
-_OBJECT_KEYWORDS = frozenset(
-    {"properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "required"}
+_FIELD_SOURCES = frozenset(
+    {"properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "propertyNames"}
+    | {"required", "dependentRequired", "dependentSchemas", "if"}
 )
-_ARRAY_KEYWORDS = frozenset({"items", "prefixItems"})
-_FIELD_SOURCES = _OBJECT_KEYWORDS | {"if", "dependentSchemas", "dependentRequired", "propertyNames"}
 _SCALARS = {"string": Kind.STRING, "integer": Kind.INT, "number": Kind.NUMBER, "boolean": Kind.BOOL}
 _NUMBER_LIMITS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf")
 _CONSTRAINTS = {
@@ -67,13 +65,13 @@ class _Builder:
 
     def _make(self, alternatives: Alternatives) -> Shape:
         cases = [case for nodes in alternatives for case in cases_of(Case.of(nodes), UNIONS)]
-        kinds = frozenset(kind for case in cases for kind in _meant_kinds(case))
+        kinds = frozenset(kind for case in cases for kind in case.meant_kinds)
         if kinds >= EVERY_KIND - {"null"} or not kinds:
             return Shape(Kind.ANY, "any" if kinds else "nothing", nullable="null" in kinds)
         options: list[Shape] = []
         for name in type_names(kinds - {"null"}):
             own = NUMBERS if name == "number" else {name}
-            fitting = [case for case in cases if own & _meant_kinds(case)]
+            fitting = [case for case in cases if own & case.meant_kinds]
             shares_fields = all(any(node.properties for node in nodes) for nodes in alternatives)
             if name == "object" and not shares_fields and all(case.properties for case in fitting):
                 options += [self._option(name, [case]) for case in fitting]
@@ -147,15 +145,6 @@ class _Builder:
                 field.has_default, field.default = True, default
                 break
         return field
-
-
-def _meant_kinds(case: Case) -> frozenset[str]:
-    """A schema that has `properties` or `items` but no `type` is taken for what its author meant."""
-    if case.kinds != EVERY_KIND:
-        return case.kinds
-    keywords = {keyword for node in case.nodes for keyword in node.keywords}
-    hints = {"object": _OBJECT_KEYWORDS, "array": _ARRAY_KEYWORDS}
-    return frozenset([kind for kind, signs in hints.items() if keywords & signs] or KINDS)
 
 
 def _common(cases: list[Case], keyword: str) -> Any:

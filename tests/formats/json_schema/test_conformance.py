@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from jsonschema import Draft7Validator
+from jsonschema.validators import validator_for
 
 from registry.errors import SchemaError
 from registry.formats import CodecOptions, SchemaSource, parse_schema
@@ -66,3 +68,39 @@ def test_real_schemas_load_and_give_their_fields():
         fields += sum(1 for _ in walk_fields(schema.shape))
     assert len(paths) == 12
     assert fields > 400
+
+
+def test_real_schemas_have_a_sample_and_can_read_themselves():
+    for path in shared_path("conformance/schemas-real/json").iterdir():
+        text = path.read_text(encoding="utf-8")
+        one, other = (parse_schema(SchemaSource("JSON", variant)) for variant in (text, text + "\n"))
+        assert oracle(text).is_valid(one.sample()), path.name
+        assert one.incompatibilities(other) == []
+
+
+def oracle(text):
+    document = json.loads(text)
+    return validator_for(document, default=Draft7Validator)(document)
+
+
+def compared_pairs():
+    for case in shared_cases("conformance/compat-json.jsonl"):
+        writer, reader = (parse_schema(SchemaSource("JSON", case[side])) for side in ("old", "new"))
+        yield case, writer, reader, reader.incompatibilities(writer)
+
+
+def test_a_pair_is_compatible_exactly_if_the_reader_accepts_all_that_the_writer_does():
+    verdicts = [(case["name"], case["subset"], not problems) for case, _, _, problems in compared_pairs()]
+    assert len(verdicts) == 309
+    assert [name for name, subset, compatible in verdicts if subset != compatible] == []
+
+
+def test_every_incompatible_pair_is_proved_by_a_witness():
+    proved = {}
+    for case, writer, reader, problems in compared_pairs():
+        if not case["subset"]:
+            old, new = oracle(case["old"]), oracle(case["new"])
+            events = (e for problem in problems for e in writer.witnesses(reader, problem, writer.sample()))
+            proved[case["name"]] = any(old.is_valid(event) and not new.is_valid(event) for event in events)
+    assert len(proved) == 63
+    assert [name for name, found in proved.items() if not found] == []
