@@ -7,12 +7,12 @@ from google.protobuf.message import DecodeError, Message
 
 from registry.errors import SchemaError
 from registry.formats.interface import CodecOptions, Schema
+from registry.formats.objects import unwrap
 from registry.formats.protobuf.descriptors import DEEPEST_READABLE, MessageType, is_map, reachable_messages
 from registry.formats.protobuf.guard import compile_guard
 from registry.formats.protobuf.messages import message_fields
 from registry.formats.protobuf.plans import Plan, Plans
-from registry.formats.protobuf.values import Check, Walk
-from registry.formats.protobuf.well_known import well_known
+from registry.formats.protobuf.values import Walk
 from registry.formats.scalars import Mismatch
 from registry.violations import Code, InvalidEvent, schema_violation
 
@@ -29,56 +29,57 @@ class ProtobufCodec:
         self._plan = Plans(message.file.pool, drop_unknown=options.unknown_fields == "drop").of(message)
         self._fits = compile_guard(message)
         self._construct = self._plan.message_class
-        inner = reachable_messages(message)
-        # A map's entries are written in the order of a hash table, unless they are sorted.
-        has_maps = any(is_map(field) for holder in inner for field in holder.fields)
         self._serialize = self._construct.SerializeToString
-        if has_maps:
+        if any(is_map(field) for holder in reachable_messages(message) for field in holder.fields):
+            # Otherwise entries come in the order of a hash table, and equal events differ in their bytes.
             self._serialize = partial(self._serialize, deterministic=True)
-        self._holds_json = any(known.role == "json" for known in map(well_known, inner) if known)
 
     def encode(self, event: Any, /) -> tuple[Any, bytes]:
+        if type(event) is not dict:
+            event = message_fields(event, zero_values=False) if isinstance(event, Message) else unwrap(event)
         if self._fits(event, self._nesting):
             try:
                 return event, self._serialize(self._construct(**event))
             except (ValueError, OverflowError):
                 pass  # the careful path finds it again, with its place and without quoting it
-        if isinstance(event, Message):
-            event = message_fields(event, zero_values=False)
-        value = self._walk(self._plan.check, event)
+        value = self._check(self._plan, event)
         try:
-            payload = self._plan.serialize(value)
-            if self._holds_json:
-                self._construct.FromString(payload)
+            return value, self._plan.serialize(value)
         except DecodeError:
-            # One level of a Struct is three of messages, so it can pass our limit and fail consumers' own.
             message = f"expected at most {DEEPEST_READABLE} nested messages; a level of a Struct takes three"
-            raise InvalidEvent([schema_violation(Code.TOO_DEEP, "$", message)]) from None
-        return value, payload
+            raise _invalid(Code.TOO_DEEP, message) from None
 
     def decode(self, payload: bytes, /, writer: Schema | None = None) -> Any:
-        if writer is None or writer is self._schema:
-            return self._walk(self._plan.read, payload)
-        if writer.source.type != "PROTOBUF":
-            message = f"expected Protobuf, but it was written as {writer.source.type}"
-            raise InvalidEvent([schema_violation(Code.UNREADABLE, "$", message)])
-        # Nearly any bytes parse as an empty message, so only the writer's schema can vouch for them.
-        writer.codec(self._options).decode(payload)
-        return self._walk(self._consumer_plan.read, payload)
+        plan = self._plan
+        if writer is not None and writer is not self._schema:
+            if writer.source.type != "PROTOBUF":
+                raise _invalid(Code.UNREADABLE, f"expected Protobuf, not {writer.source.type}")
+            # Nearly any bytes parse as an empty message, so only the writer's schema can vouch for them.
+            writer.codec(self._options).decode(payload)
+            plan = self._consumer_plan
+        try:
+            fields = message_fields(plan.parse(payload), zero_values=True)
+        except Mismatch as mismatch:
+            raise _invalid(mismatch.code, mismatch.message) from None
+        return fields if self._fits(fields, self._nesting) else self._check(plan, fields)
 
     @cached_property
     def _consumer_plan(self) -> Plan:
         return Plans(self._message.file.pool, drop_unknown=True, as_consumer=True).of(self._message)
 
-    def _walk(self, check: Check, subject: Any) -> Any:
+    def _check(self, plan: Plan, event: Any) -> dict[str, Any]:
         walk = Walk(self._nesting, self._options.limits.violations, self._options.hide_names)
         try:
-            value = check(subject, walk)
+            value = plan.check(event, walk)
         except Mismatch as mismatch:
-            walk.report(mismatch.code, mismatch.message)
+            raise _invalid(mismatch.code, mismatch.message) from None
         if walk.violations:
             raise InvalidEvent(walk.violations)
         return value
+
+
+def _invalid(code: Code, message: str) -> InvalidEvent:
+    return InvalidEvent([schema_violation(code, "$", message)])
 
 
 def _indexes_of(message: MessageType) -> list[int]:

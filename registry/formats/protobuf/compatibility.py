@@ -31,6 +31,7 @@ _Finding: TypeAlias = tuple[str, str, str]
 """A code, a cause and a remedy."""
 
 _NEW_NUMBER = "keep the field as it was, and add a new one under a new number"
+_NEW_MEMBERS = "give the oneof new fields, under new numbers"
 
 # For what a writer has, the other types that read every one of its values unchanged.
 _WIDER: dict[str, set[str]] = {
@@ -199,7 +200,18 @@ def _oneof(pair: _Pair) -> Iterator[_Finding]:
             f"the writer may set both {_named(pair.written)} and '{clashes[0].name}', "
             f"and the reader's oneof '{pair.read.containing_oneof.name}' keeps only one"
         )
-        yield "moved_into_oneof", cause, "give the oneof new fields, under new numbers"
+        yield "moved_into_oneof", cause, _NEW_MEMBERS
+    elif not pair.for_contract and _joined_existing_oneof(pair):
+        cause = (
+            f"{_named(pair.written)} has moved into the existing oneof '{pair.read.containing_oneof.name}'"
+        )
+        yield "moved_into_oneof", cause, _NEW_MEMBERS
+
+
+def _joined_existing_oneof(pair: _Pair) -> bool:
+    oneof = pair.read.containing_oneof
+    existing = oneof and pair.written.containing_type.oneofs_by_name.get(oneof.name)
+    return bool(existing) and existing is not pair.written.containing_oneof
 
 
 def _enum_values(pair: _Pair) -> Iterator[_Finding]:

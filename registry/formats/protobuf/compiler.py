@@ -30,8 +30,8 @@ _ARGUMENTS = (
     "--retain_options",
     _INPUT,
 )
-_PLACED_ERROR = re.compile(rf"{_INPUT}:(?:(?P<line>\d+):\d+:)? (?P<cause>.*)")
-_NOISE = re.compile(r"[^ ]*(?: schema)?[:\d]* warning: |WARNING: |[IW]\d{4} ")
+_PLACED_ERROR = re.compile(rf"(?:source.)?{_INPUT}:(?:(?P<line>\d+):\d+:)? (?P<cause>.*)")
+_NOISE = re.compile(rf"(?:(?:source.)?{_INPUT}[:\d]* )?warning: |WARNING: |[IW]\d{{4}} ")
 _LONGEST_CAUSE = 500
 
 

@@ -1,9 +1,11 @@
 """Questions about linked descriptors that several modules ask."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from registry.shapes import Kind
 
@@ -11,6 +13,9 @@ from registry.shapes import Kind
 MessageType: TypeAlias = Any
 FieldType: TypeAlias = Any
 EnumType: TypeAlias = Any
+
+unknown_fields: Callable[[Any], Sequence[Any]] = UnknownFieldSet  # type: ignore[assignment]
+"""What a message was given on the wire that its type does not declare."""
 
 DEEPEST_READABLE = 100
 """Protobuf's parsers refuse messages nested deeper than this."""
@@ -35,6 +40,14 @@ _KEYWORDS = {number: name.removeprefix("TYPE_").lower() for name, number in Fiel
 def type_keyword(field_type: int) -> str:
     """`int32`, `string` and so on; or `enum`, `message` or `group`."""
     return _KEYWORDS[field_type]  # type: ignore[index]
+
+
+def usual_json_name(name: str) -> str:
+    return re.sub(r"_+(.?)", lambda after: after[1].upper(), name)
+
+
+def json_name(field: FieldDescriptorProto) -> str:
+    return field.json_name if field.HasField("json_name") else usual_json_name(str(field.name))
 
 
 def type_name(field: FieldType) -> str:

@@ -126,7 +126,8 @@ def _vary(message: MessageType, path: FieldPath, base: dict[str, Any]) -> Iterat
     displaced = {name for member in (field, *rivals(field)) for name in (member.name, member.json_name)}
     rest = {name: value for name, value in base.items() if name not in displaced}
     inner_path = tuple(step for step in path[1:] if step is not EACH)
-    if inner_path and element(field).message_type is not None:
+    inner = element(field).message_type
+    if inner_path and inner is not None and not well_known(inner):
         current = base.get(field.name, base.get(field.json_name))
         yield from (rest | {field.name: value} for value in _vary_inside(field, inner_path, current))
         return

@@ -2,9 +2,11 @@
 
 import re
 from base64 import b64decode, b64encode
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import Any
 
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
@@ -15,6 +17,7 @@ from registry.errors import SchemaError
 from registry.formats.interface import Reference, SchemaSource
 from registry.formats.protobuf.builtin_files import BUILTIN_FILES, builtin_file
 from registry.formats.protobuf.compiler import compile_text
+from registry.formats.protobuf.descriptors import json_name
 from registry.formats.protobuf.printer import print_file
 from registry.formats.protobuf.scanner import Outline, scan
 from registry.limits import Limits
@@ -56,7 +59,7 @@ class _Loader:
         self._references = _references_by_name(root)
         self._texts: dict[str, str] = {}
         self._importing: list[str] = []
-        self._completed: dict[int, SchemaSource] = {}
+        self._completed: dict[tuple[str, int], SchemaSource] = {}
 
     def load(self, path: str, source: SchemaSource) -> None:
         self._importing.append(path)
@@ -77,13 +80,14 @@ class _Loader:
 
     def completed(self, path: str, source: SchemaSource) -> SchemaSource:
         """`source` with text and descriptor for itself and for each reference that was loaded."""
-        if id(source) not in self._completed:
+        key = (path, id(source))
+        if key not in self._completed:
             references = tuple(Reference(r.name, self.completed(r.name, r.source)) for r in source.references)
             filled = replace(source, references=references)
             if path in self._texts and self._references.get(path, source).text == source.text:
                 filled = replace(filled, text=self._texts[path], descriptor=to_base64(self.files[path]))
-            self._completed[id(source)] = filled
-        return self._completed[id(source)]
+            self._completed[key] = filled
+        return self._completed[key]
 
     def _import_all(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -182,11 +186,31 @@ def _link(files: Iterable[FileDescriptorProto]) -> FileDescriptor:
     pool = DescriptorPool()
     for file in files:
         try:
-            linked: FileDescriptor = pool.AddSerializedFile(file.SerializeToString())
+            linked: FileDescriptor = _add(pool, file)
         except (TypeError, ValueError, KeyError) as error:
             cause = str(error).removeprefix("Couldn't build proto file into descriptor pool: ")
             raise SchemaError(cause, file=None if file.name == _ROOT else file.name) from None
     return linked
+
+
+def _add(pool: DescriptorPool, file: FileDescriptorProto) -> Any:
+    try:
+        return pool.AddSerializedFile(file.SerializeToString())
+    except TypeError:
+        # The runtime is stricter than protoc about JSON names that clash. Such fields go by their own.
+        file = deepcopy(file)
+        _drop_clashing_json_names(file.message_type)
+        return pool.AddSerializedFile(file.SerializeToString())
+
+
+def _drop_clashing_json_names(messages: Iterable[DescriptorProto]) -> None:
+    for message in messages:
+        _drop_clashing_json_names(message.nested_type)
+        uses = Counter(name for field in message.field for name in {field.name, json_name(field)})
+        uses.update(oneof.name for oneof in message.oneof_decl)
+        for field in message.field:
+            if uses[json_name(field)] > 1:
+                field.json_name = field.name
 
 
 def _keep_declarations_only(file: FileDescriptorProto) -> None:

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from google.protobuf.message import Message
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from registry.formats.protobuf.descriptors import (
     DEEPEST_READABLE,
@@ -14,6 +13,7 @@ from registry.formats.protobuf.descriptors import (
     element,
     is_map,
     names_by_number,
+    unknown_fields,
     zero_value,
 )
 from registry.formats.protobuf.well_known import well_known
@@ -50,7 +50,7 @@ def _read(message: Any, zero_values: bool, depth: int) -> Any:
     if reader.known is None:
         return reader.fields(message, zero_values, depth)
     try:
-        if not len(UnknownFieldSet(message)):
+        if not len(unknown_fields(message)):
             return reader.known.read(message)
     except (ValueError, OverflowError, RecursionError):
         pass
@@ -75,7 +75,7 @@ class _Reader:
         for field, item in type(message).ListFields(message):
             name, convert = self._fields.get(field) or (f"[{field.full_name}]", _converter(field))
             value[name] = item if convert is None else convert(item, zero_values, depth + 1)
-        for unknown in UnknownFieldSet(message):
+        for unknown in unknown_fields(message):
             data = unknown.data
             value[unknown_field_key(unknown.field_number)] = data if isinstance(data, int | bytes) else None
         return value

@@ -9,9 +9,9 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError, Message
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from registry.errors import SchemaError
+from registry.formats.protobuf.descriptors import unknown_fields
 
 
 def read_options(options: Message, pool: DescriptorPool) -> Message:
@@ -33,7 +33,8 @@ def custom_options(options: Message, pool: DescriptorPool) -> dict[str, Any]:
     return {option.full_name: value for option, value in found if option.is_extension}
 
 
-def quoted(text: str | bytes) -> str:
+def quoted(text: Any) -> str:
+    """Text or bytes as a literal."""
     return f'"{text_encoding.CEscape(text, as_utf8=isinstance(text, str))}"'
 
 
@@ -44,12 +45,12 @@ class OptionPrinter:
 
     def assignments(self, options: Message) -> list[str]:
         """`name = value` for each option that is set, by number."""
-        if not options.ListFields() and not len(UnknownFieldSet(options)):
+        if not options.ListFields() and not len(unknown_fields(options)):
             return []
         return list(self._assignments(read_options(options, self._pool), ""))
 
     def _assignments(self, options: Message, prefix: str) -> Iterator[str]:
-        for unknown in UnknownFieldSet(options):
+        for unknown in unknown_fields(options):
             raise SchemaError(f"no imported file declares the custom option number {unknown.field_number}")
         for option, value in options.ListFields():
             name = prefix + (self._extension_name(option) if option.is_extension else option.name)
@@ -71,15 +72,19 @@ class OptionPrinter:
             names.update(file.package.split(".")[1:])
             names.update(_declared_names(file.message_type))
             if file.package:
-                names.update(part.name for part in (*file.enum_type, *file.extension, *file.service))
+                names.update(_names(file.enum_type, file.extension, file.service))
         return names
 
 
 def _declared_names(messages: Iterable[DescriptorProto]) -> Iterator[str]:
     for message in messages:
         yield message.name
-        yield from (part.name for part in (*message.field, *message.enum_type, *message.extension))
+        yield from _names(message.field, message.enum_type, message.extension)
         yield from _declared_names(message.nested_type)
+
+
+def _names(*declarations: Iterable[Any]) -> Iterator[str]:
+    return (declared.name for group in declarations for declared in group)
 
 
 def _literal(option: FieldDescriptor, value: Any) -> str:

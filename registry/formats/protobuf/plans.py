@@ -20,7 +20,7 @@ from registry.formats.protobuf.descriptors import (
     reachable_messages,
     type_keyword,
 )
-from registry.formats.protobuf.messages import Malformed, message_fields, message_to_value, unknown_field_key
+from registry.formats.protobuf.messages import Malformed, message_to_value, unknown_field_key
 from registry.formats.protobuf.values import Check, Walk
 from registry.formats.protobuf.well_known import (
     WellKnown,
@@ -31,7 +31,7 @@ from registry.formats.protobuf.well_known import (
     to_timestamp,
     well_known,
 )
-from registry.formats.scalars import Mismatch, to_bytes, to_text
+from registry.formats.scalars import Mismatch, to_text
 from registry.shapes import Kind
 from registry.violations import Code
 
@@ -57,7 +57,7 @@ class _Slot:
     name: str
     check: Check
     takes_null: bool
-    as_sent: type | None = None
+    as_sent: Any = None
     """A value of just this type needs no further check if it is ASCII, or from `low` to `high`."""
     low: Any = None
     high: Any = None
@@ -159,10 +159,9 @@ class Plans:
         message = None if len(walk.violations) > found else self._named_by(url)
         if message is None:
             return packed
-        parsed = self.of(message).parse(to_bytes(packed.get("value", b"")))
-        if well_known(message) is None:
-            return self._check_any(packed_plan, {_TYPE_KEY: url, **message_to_value(parsed)}, walk)
-        return self._check_any(packed_plan, {_TYPE_KEY: url, "value": message_to_value(parsed)}, walk)
+        parsed = self.of(message).parse(packed.get("value", b""))
+        content = {"value": message_to_value(parsed)} if well_known(message) else message_to_value(parsed)
+        return self._check_any(packed_plan, {_TYPE_KEY: url, **content}, walk)
 
     def _pack(self, value: dict[str, Any]) -> dict[str, Any]:
         if _TYPE_KEY not in value:
@@ -229,11 +228,14 @@ class Plan:
         return value | {name: lower(value[name]) for name, lower in self._lowerings if name in value}
 
     def serialize(self, value: dict[str, Any]) -> bytes:
-        return self.serialize_lowered(self.lower(value) if self._holds_well_known else value)
+        return self.serialize_lowered(self.lower(value) if self._well_known_roles else value)
 
     def serialize_lowered(self, lowered: Any) -> bytes:
         message = self.message_class(**lowered) if isinstance(lowered, dict) else lowered
         payload: bytes = self.message_class.SerializeToString(message, deterministic=True)
+        if "json" in self._well_known_roles:
+            # One level of a Struct is three of messages, so it can pass our limit and fail consumers' own.
+            self.message_class.FromString(payload)
         return payload
 
     def parse(self, payload: bytes) -> Any:
@@ -241,9 +243,6 @@ class Plan:
             return self.message_class.FromString(payload)
         except (DecodeError, UnicodeError):
             raise Mismatch(Code.UNREADABLE, f"expected the bytes of a {self._message.full_name}") from None
-
-    def read(self, payload: bytes, walk: Walk) -> dict[str, Any]:
-        return self.check(message_fields(self.parse(payload), zero_values=True), walk)
 
     def _check_presence(self, checked: dict[str, Any], walk: Walk) -> None:
         for name in self._required:
@@ -272,8 +271,8 @@ class Plan:
         return [(field.name, self._plans.lowering_of(field)) for field in nested]
 
     @cached_property
-    def _holds_well_known(self) -> bool:
-        return any(map(well_known, reachable_messages(self._message)))
+    def _well_known_roles(self) -> set[str]:
+        return {known.role for known in map(well_known, reachable_messages(self._message)) if known}
 
     @cached_property
     def _names_on_the_wire(self) -> dict[object, str]:

@@ -23,7 +23,7 @@ from google.protobuf.descriptor_pb2 import (
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import Message
 
-from registry.formats.protobuf.descriptors import type_keyword
+from registry.formats.protobuf.descriptors import json_name, type_keyword, usual_json_name
 from registry.formats.protobuf.options import OptionPrinter, quoted
 
 Lines: TypeAlias = list[str]
@@ -32,6 +32,7 @@ Fields: TypeAlias = Sequence[FieldDescriptorProto]
 _LAST_FIELD_NUMBER = 2**29 - 1
 _LAST_ENUM_NUMBER = 2**31 - 1
 _VISIBILITY = {SymbolVisibility.VISIBILITY_LOCAL: "local ", SymbolVisibility.VISIBILITY_EXPORT: "export "}
+_FOREIGN_OPTION = re.compile(r"(?:features\.)?\((?!\.?confluent\.)")
 _BY_NUMBER = attrgetter("number")
 
 
@@ -53,7 +54,11 @@ class _Scope:
     def __init__(self, name: str, messages: Sequence[DescriptorProto]) -> None:
         self.name = name
         self.messages = messages
-        self._positions = {f"{name}.{message.name}": position for position, message in enumerate(messages)}
+        self._positions = {
+            spelling: position
+            for position, message in enumerate(messages)
+            for spelling in (message.name, f"{name}.{message.name}")
+        }
 
     def declared_by(self, field: FieldDescriptorProto) -> int | None:
         """The position of the message that a map field or a group declares."""
@@ -114,8 +119,8 @@ class _Printer:
     ) -> list[Lines]:
         """Fields and oneofs, `extend` blocks and messages, merged by the positions that they declare."""
         extends = [
-            ([field], _block(f"extend {field.extendee}", self._field(scope, field)))
-            for field in (extensions if self._extensions else ())
+            (fields, _block(f"extend {fields[0].extendee}", _joined(self._field(scope, f) for f in fields)))
+            for fields in (_extend_blocks(extensions) if self._extensions else ())
         ]
         placed: list[tuple[int, Lines]] = []
         taken: set[int] = set()
@@ -217,11 +222,7 @@ class _Printer:
 
     def _assignments(self, options: Message) -> list[str]:
         assignments = self._options.assignments(options)
-        return [
-            line
-            for line in assignments
-            if self._extensions or line.startswith("(confluent.") or line[0] != "("
-        ]
+        return assignments if self._extensions else [a for a in assignments if not _FOREIGN_OPTION.match(a)]
 
     def _statements(self, options: Message) -> Lines:
         return [f"option {assignment};" for assignment in self._assignments(options)]
@@ -231,14 +232,19 @@ class _Printer:
         return f" [{', '.join(assignments)}]" if assignments else ""
 
 
+def _extend_blocks(extensions: Fields) -> list[Fields]:
+    """Neighbours share a block, but a group has its own: a message may have to stand before or after it."""
+    runs = groupby(extensions, lambda field: field.name if field.type == field.TYPE_GROUP else field.extendee)
+    return [list(fields) for _, fields in runs]
+
+
 def _pseudo_options(field: FieldDescriptorProto) -> Iterator[str]:
     """What is written like an option but stored on the field itself."""
     if field.HasField("default_value"):
         # A descriptor holds the default of a string as it is, and that of bytes already escaped.
         default = f'"{field.default_value}"' if field.type == field.TYPE_BYTES else field.default_value
         yield f"default = {quoted(default) if field.type == field.TYPE_STRING else default}"
-    usual_json_name = re.sub(r"_+(.?)", lambda after: after[1].upper(), field.name)
-    if field.HasField("json_name") and field.json_name != usual_json_name:
+    if json_name(field) != usual_json_name(field.name):
         yield f"json_name = {quoted(field.json_name)}"
 
 

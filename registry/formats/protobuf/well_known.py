@@ -5,12 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from google.protobuf import message_factory
-from google.protobuf.unknown_fields import UnknownFieldSet
 
-from registry.formats.protobuf.descriptors import SCALAR_KINDS, FieldType, MessageType, type_keyword
+from registry.formats.protobuf.descriptors import (
+    SCALAR_KINDS,
+    FieldType,
+    MessageType,
+    type_keyword,
+    unknown_fields,
+)
 from registry.formats.protobuf.options import custom_options
 from registry.formats.scalars import Mismatch, instant_at, to_decimal, to_instant, to_integer, wrong_type
 from registry.shapes import Kind
@@ -19,12 +24,13 @@ from registry.violations import Code
 
 _LONGEST_SPAN_SECONDS = 315_576_000_000
 _MOST_DIGITS = 1000
+_SCALAR_MEMBERS = {bool: "bool_value", float: "number_value", str: "string_value"}
 _SPAN_TEXT = re.compile(r"(-?)([0-9]{1,20})(?:\.([0-9]{1,9})0*)?s")
 
 
 @dataclass(frozen=True, slots=True)
 class WellKnown:
-    role: str
+    role: Literal["timestamp", "duration", "decimal", "wrapper", "json", "mask", "any"]
     kind: Kind
     layout: str
     """The names and types of its fields, which tell the real type from a namesake."""
@@ -35,8 +41,7 @@ class WellKnown:
 
 
 def well_known(message: MessageType | None) -> WellKnown | None:
-    known = None if message is None else _WELL_KNOWN.get(message.full_name)
-    if known is None or message is None:
+    if message is None or (known := _WELL_KNOWN.get(message.full_name)) is None:
         return None
     layout = " ".join(f"{field.name}:{type_keyword(field.type)}" for field in message.fields)
     return known if layout == known.layout else None
@@ -141,7 +146,7 @@ def _write_decimal(number: Decimal, _: MessageType) -> dict[str, Any]:
 
 
 def _read_json(message: Any) -> Any:
-    if len(UnknownFieldSet(message)):
+    if len(unknown_fields(message)):
         raise ValueError
     name = message.DESCRIPTOR.name
     if name == "Struct":
@@ -164,19 +169,23 @@ def _write_json(value: Any, descriptor: MessageType) -> Any:
 
 
 def _fill_json(message: Any, value: Any) -> None:
-    if message.DESCRIPTOR.name != "Value":
-        message.SetInParent()
-        for key in value:
-            if isinstance(value, dict):
-                _fill_json(message.fields[key], value[key])
-            else:
-                _fill_json(message.values.add(), key)
-    elif isinstance(value, dict | list):
-        _fill_json(message.struct_value if isinstance(value, dict) else message.list_value, value)
-    elif value is None:
-        message.null_value = 0
-    else:
-        setattr(message, {bool: "bool_value", float: "number_value", str: "string_value"}[type(value)], value)
+    match message.DESCRIPTOR.name, value:
+        case "Struct", _:
+            message.SetInParent()
+            for key, item in value.items():
+                _fill_json(message.fields[key], item)
+        case "ListValue", _:
+            message.SetInParent()
+            for item in value:
+                _fill_json(message.values.add(), item)
+        case _, dict():
+            _fill_json(message.struct_value, value)
+        case _, list():
+            _fill_json(message.list_value, value)
+        case _, None:
+            message.null_value = 0
+        case _:
+            setattr(message, _SCALAR_MEMBERS[type(value)], value)
 
 
 def _wrapper(scalar: str) -> WellKnown:
