@@ -64,6 +64,13 @@ def test_a_mutated_event_is_refused_without_its_data_or_stored_as_checked(rng):
             assert ours.encode(checked)[1] == payload
 
 
+def fastavro_keeps(document, event):
+    """Its `validate` alone also passes events whose fields it would then drop."""
+    if not fastavro.validate(event, document, raise_errors=False):
+        return False
+    return fastavro_read(document, fastavro_write(document, event)) == event
+
+
 @given(randoms)
 def test_where_nothing_needs_converting_the_verdict_is_fastavros(rng):
     made = RandomSchema(rng, PLAIN_TYPES)
@@ -73,10 +80,8 @@ def test_where_nothing_needs_converting_the_verdict_is_fastavros(rng):
         try:
             payload = ours.encode(event)[1]
         except InvalidEvent as invalid:
-            # fastavro lets unknown and missing fields through a union, and never asks for a branch's name.
-            stricter = {"ambiguous_branch", "unknown_field", "missing_field", "no_matching_branch"}
-            if stricter.isdisjoint(violation.code for violation in invalid.violations):
-                assert not fastavro.validate(event, made.document, raise_errors=False, strict=True)
+            if "ambiguous_branch" not in {violation.code for violation in invalid.violations}:
+                assert not fastavro_keeps(made.document, event)
         else:
             assert fastavro_read(made.document, payload) == event
 
