@@ -21,15 +21,22 @@ from registry.subjects.names import check_name
 from registry.subjects.rights import forbidden
 
 
-def push(store: Store, principal: Principal, bundle: Bundle, limits: Limits) -> Document:
+def push(
+    store: Store, principal: Principal, bundle: Bundle, limits: Limits, *, afresh: bool = False
+) -> Document:
+    """`afresh` first forgets every contract. It is for a development registry, and no route offers it."""
     _check_names(bundle)
     owners = [*(each.owner for each in bundle.contracts), *(each.team for each in bundle.consumers)]
     if owners and not any(map(principal.can_write_contract, owners)):
         raise forbidden(principal, f"push for the owner {owners[0]}")
     with store.read() as transaction:
         changes = _changes(transaction, bundle.contracts)
+    if afresh:
+        changes = [Change(change.contract, None) for change in changes]
     contracts = [_verified(change, limits) for change in changes]  # slow, so outside the write lock
     with store.write(principal.name) as transaction:
+        if afresh:
+            _forget_contracts(transaction)
         changes = _changes(transaction, contracts)
         effective = [change for change in changes if change.result != "unchanged"]
         for change in effective:
@@ -50,6 +57,15 @@ def push(store: Store, principal: Principal, bundle: Bundle, limits: Limits) -> 
         ],
         "consumers": [{"consumer": name, "result": result} for name, result in consumers.items()],
     }
+
+
+def _forget_contracts(transaction: Transaction) -> None:
+    """Their schemas are only soft-deleted, so what was published can still be read."""
+    for ownership in transaction.contracts.ownerships():
+        for place in transaction.versions.of(ownership.subject):
+            transaction.versions.mark(place, deleted=True)
+    transaction.contracts.clear()
+    transaction.audit.record("contract.forget", "*")
 
 
 def _check_names(bundle: Bundle) -> None:

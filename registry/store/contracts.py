@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Row, Select, and_, select
+from sqlalchemy import Row, Select, and_, delete, select
 
 from registry.contracts.model import Consumer, Contract, Version
 from registry.store.records import Consent, Document, Edge, Ownership, Release, StoredConsumer
@@ -104,6 +104,10 @@ class Contracts(Rows):
 
     def put_edge(self, edge: Edge) -> None:
         self._put(edges, **asdict(edge))
+
+    def clear(self) -> None:
+        for table in (releases, release_topics, ownerships, consumers, consents):
+            self._connection.execute(delete(table))
 
     def _releases(self, query: Select[Any]) -> list[Release]:
         found = map(_release, self._connection.execute(query))
