@@ -7,6 +7,7 @@ import struct
 from base64 import b64decode
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from uuid import UUID
 
 from registry.times import instant_from_nanos, instant_nanos, parse_instant
@@ -42,8 +43,12 @@ class Mismatch(Exception):
 
 
 def wrong_type(expected: str, value: object) -> Mismatch:
-    found = next((name for kind, name in _TYPE_NAMES if isinstance(value, kind)), "an unsupported type")
-    return Mismatch(Code.WRONG_TYPE, f"expected {expected}, got {found}")
+    return Mismatch(Code.WRONG_TYPE, f"expected {expected}, got {_type_name(type(value))}")
+
+
+@lru_cache(maxsize=64)
+def _type_name(found: type) -> str:
+    return next((name for kind, name in _TYPE_NAMES if issubclass(found, kind)), "an unsupported type")
 
 
 def to_text(value: object) -> str:

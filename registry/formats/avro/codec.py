@@ -26,9 +26,9 @@ class AvroCodec:
         self._reader_for = lru_cache(_WRITER_SCHEMAS_KEPT)(self._compile_reader)
 
     def encode(self, event: object, /) -> tuple[Any, bytes]:
-        out = bytearray()
+        out: list[bytes] = []
         try:
-            return self._write(event, out, self._nesting, {}), bytes(out)
+            return self._write(event, out, self._nesting, {}), b"".join(out)
         except PROBLEMS as problem:
             raise invalid_event(problem, self._options.limits.violations) from None
         except RecursionError:

@@ -17,7 +17,7 @@ from registry.formats.interface import CodecOptions
 from registry.formats.scalars import Mismatch
 from registry.violations import Code
 
-_VALUES_PER_BYTE = 8
+_VALUES_PER_BYTE = 2
 
 
 def unreadable(message: str) -> Mismatch:
@@ -166,7 +166,7 @@ class ReaderCompiler:
             return self._record(writer, reader if isinstance(reader, Record) else None)
         if isinstance(writer, Collection):
             items = self.reader(writer.items, reader.items if isinstance(reader, Collection) else None)
-            return self._collection(items, is_map=writer.type == "map")
+            return self._map(items) if writer.type == "map" else self._array(items)
         if isinstance(reader, Scalar):
             return _scalar_reader(writer, reader)
         stored = _stored_reader(writer)
@@ -182,22 +182,36 @@ class ReaderCompiler:
         pinned = self._branches_of(union).pinned
         return lambda cursor, room: pinned(branch, read(cursor, room))
 
-    def _collection(self, read_item: Reader, *, is_map: bool) -> Reader:
+    def _array(self, read_item: Reader) -> Reader:
         def read(cursor: Cursor, room: int) -> Any:
             if not room:
                 raise too_deep(self._nesting)
-            items: dict[str | int, Any] = {}
+            items: list[Any] = []
+            while count := cursor.block():
+                try:
+                    for _ in range(count):
+                        items.append(read_item(cursor, room - 1))
+                except PROBLEMS as problem:
+                    raise Faults(faults_of(problem, len(items))) from None
+            return items
+
+        return read
+
+    def _map(self, read_item: Reader) -> Reader:
+        def read(cursor: Cursor, room: int) -> Any:
+            if not room:
+                raise too_deep(self._nesting)
+            items: dict[str, Any] = {}
             while count := cursor.block():
                 for _ in range(count):
-                    key = cursor.text() if is_map else len(items)
+                    key = cursor.text()
                     try:
                         if key in items:
                             raise Mismatch(Code.DUPLICATE_FIELD, "expected each key once")
                         items[key] = read_item(cursor, room - 1)
                     except PROBLEMS as problem:
-                        step = sender_step(key, self._hide_names) if is_map else key
-                        raise Faults(faults_of(problem, step)) from None
-            return items if is_map else list(items.values())
+                        raise Faults(faults_of(problem, sender_step(key, self._hide_names))) from None
+            return items
 
         return read
 

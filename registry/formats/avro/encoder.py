@@ -19,7 +19,16 @@ from registry.formats.avro.faults import (
 )
 from registry.formats.avro.leaves import DOUBLE, SMALL_VARINTS, sized, varint
 from registry.formats.avro.templates import Source
-from registry.formats.avro.types import NO_DEFAULT, AvroType, Collection, Record, Scalar, Union, is_nullable
+from registry.formats.avro.types import (
+    NO_DEFAULT,
+    AvroType,
+    Collection,
+    Record,
+    RecordField,
+    Scalar,
+    Union,
+    is_nullable,
+)
 from registry.formats.avro.union_writer import Trials, UnionWriter, Writer
 from registry.formats.interface import CodecOptions
 from registry.formats.objects import unwrap
@@ -53,7 +62,10 @@ def _as_map(value: Any) -> dict[str, Any]:
 
 
 _RUNTIME = {
+    "BOOLEANS": (b"\0", b"\1"),
+    "END": b"\0",
     "Faults": Faults,
+    "MISSING": MISSING,
     "PROBLEMS": PROBLEMS,
     "SMALL_VARINTS": SMALL_VARINTS,
     "TEXT": frozenset({str}),
@@ -92,7 +104,7 @@ class WriterCompiler:
         namespace: dict[str, Any] = {
             **_RUNTIME,
             **source.constants,
-            "note": partial(self._note, node),
+            "note": partial(self._note, node.type == "map"),
             "too_deep": partial(too_deep, self._options.limits.nesting),
         }
         if isinstance(node, Record):
@@ -106,52 +118,52 @@ class WriterCompiler:
         self._writers[node] = writer
         namespace.update({name: self.writer(part) for part, name in source.writers.items()})
 
-    def _completer(self, node: Record) -> Callable[[Any], tuple[dict[str, Any], list[Fault] | None]]:
-        """Gives a copy of a value with exactly the record's fields, and a fault for each other one."""
-        blank = {
-            name: MISSING if field.default is NO_DEFAULT else field.default
-            for name, field in node.fields.items()
+    def _completer(self, node: Record) -> Callable[[Any], tuple[dict[str, Any], list[Fault]]]:
+        """Gives a copy of a value with exactly the record's fields, and faults for extra and missing ones."""
+        missing = {
+            name: _missing(field) for name, field in node.fields.items() if field.default is NO_DEFAULT
         }
-        hide_names, limit = self._options.hide_names, self._options.limits.violations
+        blank = {name: MISSING if name in missing else field.default for name, field in node.fields.items()}
+        required = frozenset(missing)
+        hide_names = self._options.hide_names
+        reported = 0 if self._drops_unknown else self._options.limits.violations
         message = f"{node.short_name} has no such field"
 
-        def complete(value: Any) -> tuple[dict[str, Any], list[Fault] | None]:
+        def complete(value: Any) -> tuple[dict[str, Any], list[Fault]]:
             members = value if type(value) is dict else _as_dict(value)
             filled = blank | members
-            if len(filled) == len(blank):
-                return filled, None
-            unknown = list(islice(filled, len(blank), None))
-            for name in unknown:
-                del filled[name]
-            if self._drops_unknown:
-                return filled, None
-            steps = [sender_step(name, hide_names) for name in unknown[:limit]]
-            return filled, [((step,), Code.UNKNOWN_FIELD, message) for step in steps]
+            faults: list[Fault] = []
+            if len(filled) > len(blank):
+                for name in list(islice(filled, len(blank), None)):
+                    del filled[name]
+                    if len(faults) < reported:
+                        faults.append(((sender_step(name, hide_names),), Code.UNKNOWN_FIELD, message))
+            if not members.keys() >= required:
+                faults += [fault for name, fault in missing.items() if name not in members]
+            return filled, faults
 
         return complete
 
-    def _note(
-        self, node: Record | Collection, faults: list[Fault] | None, key: Any, value: Any, problem: Exception
-    ) -> list[Fault]:
+    def _note(self, is_map: bool, faults: list[Fault] | None, key: Any, problem: Exception) -> list[Fault]:
         """Add a part's faults to those of its container. Raises them once there is no point in going on."""
-        faults = faults or []
-        if value is MISSING and isinstance(node, Record):
-            hint = ", which may be null but has no default" if is_nullable(node.fields[key].type) else ""
-            faults.append(((key,), Code.MISSING_FIELD, f"expected this field{hint}"))
-        else:
-            step = sender_step(key, self._options.hide_names) if node.type == "map" else key
-            faults += faults_of(problem, step)
+        step = sender_step(key, self._options.hide_names) if is_map else key
+        faults = (faults or []) + faults_of(problem, step)
         if len(faults) >= self._options.limits.violations or faults[-1][1] is Code.TOO_DEEP:
             raise Faults(faults) from None
         return faults
 
 
+def _missing(field: RecordField) -> Fault:
+    hint = ", which may be null but has no default" if is_nullable(field.type) else ""
+    return (field.name,), Code.MISSING_FIELD, f"expected this field{hint}"
+
+
 def _scalar_writer(node: Scalar) -> Writer:
     takes, encode = node.leaf.takes, node.leaf.encode
 
-    def write(value: Any, out: bytearray, room: int, trials: Trials) -> Any:
+    def write(value: Any, out: list[bytes], room: int, trials: Trials) -> Any:
         checked, data = encode(value if type(value) in takes else plain_scalar(node, value))
-        out += data
+        out.append(data)
         return checked
 
     return write

@@ -9,7 +9,7 @@ from registry.violations import Code, InvalidEvent, schema_violation
 Fault: TypeAlias = tuple[FieldPath, Code, str]
 
 MISSING: Final = object()
-"""Stands in for a field that an event lacks."""
+"""Stands in for a field that an event lacks, which has been reported already."""
 _LONGEST_NAME = 200
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from textwrap import indent
 from typing import Any, TypeAlias
 
-from registry.formats.avro.leaves import INT_RANGE, LONG_RANGE, SMALL, symbol_codes
+from registry.formats.avro.leaves import INT_RANGE, LONG_RANGE, SMALL, symbol_codes, varint
 from registry.formats.avro.types import AvroType, Collection, Record, Scalar, Union
 
 _Case: TypeAlias = tuple[str, str]
@@ -17,27 +17,31 @@ _Case: TypeAlias = tuple[str, str]
 _WRITE_TEXT = f"""\
 data = {{v}}.encode()
 size = len(data)
-out += SMALL_VARINTS[size] if size < {SMALL} else varint(size)
-out += data"""
+out.append(SMALL_VARINTS[size] if size < {SMALL} else varint(size))
+out.append(data)"""
 
-_SMALL_INTEGER = (f"type({{v}}) is int and 0 <= {{v}} < {SMALL}", "out += SMALL_VARINTS[{v}]")
+_SMALL_INTEGER = (f"type({{v}}) is int and 0 <= {{v}} < {SMALL}", "out.append(SMALL_VARINTS[{v}])")
 
 
 def _integer(low: int, high: int) -> list[_Case]:
-    return [_SMALL_INTEGER, (f"type({{v}}) is int and {low} <= {{v}} <= {high}", "out += varint({v})")]
+    return [_SMALL_INTEGER, (f"type({{v}}) is int and {low} <= {{v}} <= {high}", "out.append(varint({v}))")]
 
 
 _USUAL_FORMS: dict[str, list[_Case]] = {
     "null": [("{v} is None", "pass")],
-    "boolean": [("type({v}) is bool", "out.append({v})")],
+    "boolean": [("type({v}) is bool", "out.append(BOOLEANS[{v}])")],
     "int": _integer(*INT_RANGE),
     "long": _integer(*LONG_RANGE),
     # Only a finite number less itself is zero.
-    "double": [("type({v}) is float and {v} - {v} == 0.0", "out += pack_double({v})")],
+    "double": [("type({v}) is float and {v} - {v} == 0.0", "out.append(pack_double({v}))")],
     "string": [("type({v}) is str", _WRITE_TEXT)],
-    "bytes": [("type({v}) is bytes", "out += sized({v})")],
-    "enum": [("type({v}) is str and {v} in {codes}", "out += {codes}[{v}]")],
+    "bytes": [("type({v}) is bytes", "out.append(sized({v}))")],
+    "enum": [("type({v}) is str and {v} in {codes}", "out.append({codes}[{v}])")],
 }
+
+# The branches beside which a value of the usual form might belong elsewhere.
+_RIVALS = {"int": ["long"], "long": ["int"], "string": ["enum"], "enum": ["enum"], "bytes": ["fixed"]}
+_INLINE_BRANCHES = 8
 
 _CALL = """\
 checked = {writer}({v}, out, room, trials)
@@ -50,7 +54,7 @@ _GUARDED = """\
 try:
 {body}
 except PROBLEMS as problem:
-    faults = note(faults, {key}, {v}, problem)"""
+    faults = note(faults, {key}, problem)"""
 
 _FUNCTION = """\
 def write(value, out, room, trials):
@@ -79,19 +83,19 @@ if type(value) is not list:
     value = as_list(value)
 if value:
     size = len(value)
-    out += SMALL_VARINTS[size] if size < {small} else varint(size)
+    out.append(SMALL_VARINTS[size] if size < {small} else varint(size))
     for key, item in enumerate(value):
 {body}
-out.append(0)"""
+out.append(END)"""
 
 _MAP = """\
 if type(value) is not dict or not TEXT.issuperset(map(type, value)):
     value = as_map(value)
 if value:
-    out += varint(len(value))
+    out.append(varint(len(value)))
     for key, item in value.items():
 {body}
-out.append(0)"""
+out.append(END)"""
 
 
 class Source:
@@ -106,7 +110,7 @@ class Source:
     def _record(self, node: Record) -> str:
         variables = [f"field_{number}" for number in range(len(node.fields))]
         steps = [
-            _guarded(self._write(field.type, variable, key := self._constant(name)), variable, key)
+            _guarded(self._write(field.type, variable, key := self._constant(name)), key)
             for variable, (name, field) in zip(variables, node.fields.items(), strict=True)
         ]
         targets = ", ".join(variables) or "_"
@@ -116,14 +120,14 @@ class Source:
         write = self._write(node.items, "item", "key")
         if node.type == "map":
             write = f"{_WRITE_TEXT.format(v='key')}\n{write}"
-        body = _indented(_guarded(write, "item", "key"), 2)
+        body = _indented(_guarded(write, "key"), 2)
         return (_ARRAY if node.type == "array" else _MAP).format(small=SMALL, body=body)
 
     def _write(self, node: AvroType, variable: str, key: str) -> str:
         cases = (
             self._union_cases(node, variable, key) if isinstance(node, Union) else self._cases(node, variable)
         )
-        return _choose(cases, self._call(node, variable, key))
+        return _choose([*cases, (f"{variable} is not MISSING", self._call(node, variable, key))])
 
     def _call(self, node: AvroType, variable: str, key: str) -> str:
         writer = self.writers.setdefault(node, f"writer_{len(self.writers)}")
@@ -148,7 +152,7 @@ class Source:
             usual = self._cases(branch, variable)
             if not usual and len(node.options) == 1:
                 usual = [(self._is_bare(branch, variable), self._call(branch, variable, key))]
-            cases += [(test, f"out.append({2 * index})\n{write}") for test, write in usual]
+            cases += [(test, f"out.append({varint(index)!r})\n{write}") for test, write in usual]
         return cases
 
     def _is_bare(self, branch: AvroType, variable: str) -> str:
@@ -166,19 +170,12 @@ class Source:
         return name
 
 
-_INLINE_BRANCHES = 8
-_RIVALS = {"int": ["long"], "long": ["int"], "string": ["enum"], "enum": ["enum"], "bytes": ["fixed"]}
+def _choose(cases: Sequence[_Case]) -> str:
+    return "\nel".join(f"if {test}:\n{_indented(write)}" for test, write in cases)
 
 
-def _choose(cases: Sequence[_Case], otherwise: str) -> str:
-    if not cases:
-        return otherwise
-    tests = "\nel".join(f"if {test}:\n{_indented(write)}" for test, write in cases)
-    return f"{tests}\nelse:\n{_indented(otherwise)}"
-
-
-def _guarded(body: str, variable: str, key: str) -> str:
-    return _GUARDED.format(body=_indented(body), v=variable, key=key)
+def _guarded(body: str, key: str) -> str:
+    return _GUARDED.format(body=_indented(body), key=key)
 
 
 def _indented(text: str, levels: int = 1) -> str:

@@ -11,7 +11,7 @@ from registry.violations import Code
 
 Trials: TypeAlias = dict[object, Any]
 """What came of trying a branch on a value, for one event. Nested unions would otherwise take 2^depth."""
-Writer: TypeAlias = Callable[[Any, bytearray, int, Trials], Any]
+Writer: TypeAlias = Callable[[Any, list[bytes], int, Trials], Any]
 """Takes a value, the output and the levels of nesting left. Gives the checked value, or raises PROBLEMS."""
 
 
@@ -32,7 +32,7 @@ class UnionWriter:
         }
         self._other_objects = [branch for branch in self._objects if branch not in self._required]
 
-    def write(self, value: Any, out: bytearray, room: int, trials: Trials) -> Any:
+    def write(self, value: Any, out: list[bytes], room: int, trials: Trials) -> Any:
         given = value
         if type(value) is not dict and not self._branches.knows(type(value)):
             if named := self._named_branch(value):
@@ -46,8 +46,8 @@ class UnionWriter:
         if type(value) is list and self._array:
             return self._write_as(self._array, value, out, room, trials)
         branch, checked, data = self._branches.fit_scalar(value)
-        out += self._tags[branch]
-        out += data
+        out.append(self._tags[branch])
+        out.append(data)
         return (
             self._branches.pinned(branch, checked) if self._has_choice and checked is not given else checked
         )
@@ -64,12 +64,12 @@ class UnionWriter:
         branch = self._by_name.get(name)
         return (branch, value) if branch else None
 
-    def _write_as(self, branch: AvroType, value: Any, out: bytearray, room: int, trials: Trials) -> Any:
-        out += self._tags[branch]
+    def _write_as(self, branch: AvroType, value: Any, out: list[bytes], room: int, trials: Trials) -> Any:
+        out.append(self._tags[branch])
         checked = self._writers[branch](value, out, room, trials)
         return self._branches.pinned(branch, checked) if self._has_choice else checked
 
-    def _write_object(self, value: dict[Any, Any], out: bytearray, room: int, trials: Trials) -> Any:
+    def _write_object(self, value: dict[Any, Any], out: list[bytes], room: int, trials: Trials) -> Any:
         """An object is taken as it stands if it fits so, and only otherwise as a branch's name and value."""
         named = self._by_name.get(next(iter(value))) if len(value) == 1 else None
         readings = [(tier, value) for tier in self._tiers(value, is_wrapper=named is not None) if tier]
@@ -82,8 +82,8 @@ class UnionWriter:
             if len(fits) > 1:
                 raise self._branches.ambiguous([branch for branch, _, _ in fits])
             for branch, checked, data in fits:
-                out += self._tags[branch]
-                out += data
+                out.append(self._tags[branch])
+                out.append(data)
                 keeps_branch = checked is value or not self._has_choice
                 return checked if keeps_branch else self._branches.pinned(branch, checked)
             failures += [failure for _, failure, _ in tried]
@@ -108,14 +108,14 @@ class UnionWriter:
             return others
         return [*others, nearest]
 
-    def _try(self, branch: AvroType, value: Any, room: int, trials: Trials) -> tuple[Any, bytearray | None]:
+    def _try(self, branch: AvroType, value: Any, room: int, trials: Trials) -> tuple[Any, bytes | None]:
         """The checked value and its bytes, or the faults and None."""
         key = (id(value), branch, room)
         if key not in trials:
-            data = bytearray()
+            parts: list[bytes] = []
             try:
                 # The value is kept so that no other object can take its id.
-                trials[key] = (value, self._writers[branch](value, data, room, trials), data)
+                trials[key] = (value, self._writers[branch](value, parts, room, trials), b"".join(parts))
             except PROBLEMS as problem:
                 trials[key] = (value, Faults(faults_of(problem)), None)
         _, outcome, written = trials[key]

@@ -110,3 +110,14 @@ def test_types_shared_at_every_level_are_compared_once():
     assert tower("long").incompatibilities(tower("int")) == []
     assert len(tower("int").incompatibilities(tower("long"))) == 1000
     assert tower("int").codec(CodecOptions()).decode(b"\0\0", tower("long")) == {"a": None, "b": None}
+
+
+def test_recursions_that_cannot_be_followed_to_their_end_are_unproven():
+    def ring(length):
+        document = "n0.Link"
+        for number in reversed(range(length)):
+            document = record(f"n{number}.Link", next=["null", document])
+        return schema(document)
+
+    [problem] = ring(59).incompatibilities(ring(61))
+    assert (problem.code, problem.proven) == ("too_complex", False)

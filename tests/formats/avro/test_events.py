@@ -202,6 +202,12 @@ def test_a_payload_that_is_not_exactly_one_value_is_unreadable(avro_type, payloa
     assert violations(codec(avro_type).decode, payload) == [("$", "unreadable")]
 
 
+def test_a_stored_value_that_no_event_may_hold_is_reported_at_its_path():
+    payload = codec(record(days=array("int"))).encode({"days": [0, 20240102]})[1]
+    dates = codec(record(days=array(logical("int", "date"))))
+    assert violations(dates.decode, payload) == [("$.days[1]", "out_of_range")]
+
+
 def test_blocks_that_carry_their_size_are_read():
     assert codec(array("int")).decode(b"\x03\x04\x02\x04" + b"\x02\x06" + b"\0") == [1, 2, 3]
 
