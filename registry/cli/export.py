@@ -1,15 +1,33 @@
-"""`registry export`."""
+"""`registry export`: one contract for another tool, or the whole registry as a backup."""
 
+import asyncio
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from registry.cli.backup import Target, export_registry
-from registry.cli.connection import CaFile, Database, Token, Url
+from registry.cli.connection import CaFile, Database, Token, Url, connect
+from registry.client import segment
+from registry.contracts.files import DISK
+from registry.contracts.loading import load_bundle, load_contract
+from registry.contracts.model import Contract, Registered
+from registry.errors import InputError, suggestion
+from registry.exports import Target, export_contract
+
+_USUAL_FOLDER = Path("schemas")
 
 
 def export(
+    contract: Annotated[
+        str | None,
+        typer.Argument(help="A contract's file, or its id: ID for the newest version, or ID@1.2.0."),
+    ] = None,
+    to: Annotated[Target | None, typer.Option(help="What to write the contract as.")] = None,
+    contracts: Annotated[
+        Path | None,
+        typer.Option(help="The folder in which to find the id. Default: the registry, or schemas/."),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The default is standard output.")
     ] = None,
@@ -18,5 +36,47 @@ def export(
     ca_file: CaFile = None,
     database: Database = None,
 ) -> None:
-    """Back up the whole registry, for `registry import`."""
-    export_registry(Target(database, url, token, ca_file), output)
+    """Write a contract in another form; or, with no CONTRACT, back up the registry for `registry import`."""
+    if contract is None and to is None and contracts is None:
+        from registry.cli import backup  # it loads the database's libraries
+
+        backup.export_registry(backup.Target(database, url, token, ca_file), output)
+        return
+    if contract is None or to is None:
+        raise InputError(f"give both a contract and --to ({', '.join(Target)}); for a backup, give neither")
+    if database is not None:
+        raise InputError("--database is for backups; a contract comes from a file, --contracts or --url")
+    if contracts is None and _names_a_file(contract):
+        found = load_contract(contract)
+    elif contracts is None and url:
+        path = f"/api/v1/contracts/{segment(contract.partition('@')[0])}"
+        answer = asyncio.run(connect(url, token, ca_file, timeout=60).find("GET", path)) or {}
+        found = _pick(contract, [Registered.model_validate(e).contract for e in answer.get("contracts", ())])
+    elif contracts is not None or _USUAL_FOLDER.is_dir():
+        found = _pick(contract, list(load_bundle([contracts or _USUAL_FOLDER]).contracts))
+    else:
+        raise InputError(f"there is no file '{contract}'; to find it as an id, give --contracts or --url")
+    _write(export_contract(found, to).encode(), output)
+
+
+def _names_a_file(name: str) -> bool:
+    file = Path(name.partition("#")[0])
+    return DISK.is_file(file) or len(file.parts) > 1 or file.suffix in (".yaml", ".yml")
+
+
+def _pick(name: str, known: list[Contract]) -> Contract:
+    matches = [contract for contract in known if name in (contract.contract_id, contract.label)]
+    if not matches:
+        names = (contract.label if "@" in name else contract.contract_id for contract in known)
+        raise InputError(f"there is no contract '{name}'{suggestion(name, names)}")
+    return max(matches, key=lambda contract: (contract.status != "draft", contract.semver))
+
+
+def _write(data: bytes, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.buffer.write(data)
+        return
+    try:
+        output.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"cannot write the file: {error.strerror}", file=str(output)) from None

@@ -48,7 +48,7 @@ def not_null(path: FieldPath) -> dict[str, str]:
         return {"field": path_text(path[:-1]), "check": "this.all(item, item != null)"}
     if not start:
         return {"check": " && ".join(f"{field_reference(path[: n + 1])} != null" for n in range(len(path)))}
-    tests = (f"{field_reference(('this', *path[start : n + 1]))} != null" for n in range(start, len(path)))
+    tests = (f"{_inside_this(path[start : n + 1])} != null" for n in range(start, len(path)))
     return {"field": path_text(path[:start]), "check": " && ".join(tests)}
 
 
@@ -91,7 +91,12 @@ def _required(path: FieldPath) -> dict[str, str]:
     """Unlike `not_null`, this asks nothing of a field whose record is itself null."""
     if len(path) == 1:
         return not_null(path)
-    return {"field": path_text(path[:-1]), "check": f"{field_reference(('this', path[-1]))} != null"}
+    return {"field": path_text(path[:-1]), "check": f"{_inside_this(path[-1:])} != null"}
+
+
+def _inside_this(path: FieldPath) -> str:
+    """`field_reference` would take `this` for a field of that name, so another name stands in for it."""
+    return "this" + field_reference(("it", *path)).removeprefix("it")
 
 
 def _contradicts(column: Column, shapes: list[Shape]) -> bool:

@@ -158,7 +158,7 @@ class _Reader:
         for old, new in pairs.items():
             if phase != "pre" or self._columns.child(old) or not self._columns.child(new.text()):
                 self._out.remark(
-                    f"'{old}' is not renamed to '{new.text()}': only names on the way in are, to a field of the model."
+                    f"'{old}' is not renamed to '{new.text()}': that needs phase pre, and a model field."
                 )
             else:
                 self._out.keys.setdefault("rename", {})[old] = new

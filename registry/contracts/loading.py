@@ -119,7 +119,7 @@ class _Loader:
                 self._add_contracts([translate_lakelogic(document, self._files)], path)
             case "section":
                 self._others[path] = document.error(
-                    "this is a contract's section, but no contract here names it, so it is not enforced"
+                    "no contract here names this section of a contract, so it would have no effect"
                 )
             case _ if named:
                 self._others[path] = document.error(

@@ -11,6 +11,7 @@ from registry.errors import ContractError, InputError, suggestion
 
 QUOTING_HINT = "put the text in single quotes"
 
+_SORTS: dict[type, str] = {dict: "a mapping", list: "a list", str: "text"}
 _WORDS = {"true": True, "false": False}
 _FLAGS = _WORDS | {"yes": True, "no": False, "on": True, "off": False}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,399})(?P<inexact>(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,4})?)")
@@ -124,7 +125,7 @@ class Node:
 
     @property
     def sort(self) -> str:
-        return {dict: "a mapping", list: "a list", str: "text"}.get(type(self.value), "nothing")
+        return _SORTS.get(type(self.value), "nothing")
 
     def __bool__(self) -> bool:
         return self.value is not None

@@ -48,7 +48,7 @@ class Translation:
         self.not_enforced.append(sentence)
 
     def survey(self, node: Node, known: Collection[str], where: str) -> dict[str, Node]:
-        """The entries with known keys. Dialects grow, so another key is reported; a near miss is a mistake."""
+        """The entries with known keys. Dialects grow, so another key is reported, and a near miss refused."""
         entries = node.mapping()
         for key in [key for key in entries if key not in known]:
             if get_close_matches(key.lower(), [name.lower() for name in known], n=1, cutoff=0.8):

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 from registry.contracts.files import Files, existing
@@ -28,12 +29,11 @@ _KINDS = {
     "lookup": ("field", "on_failure"),
     "window": ("field", *_MEASURES),
 }
-_MISSING_FIELD = re.compile(r"has no (field|column)")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _FILLER = frozenset({"this", "message", "and", "or", "is", "in", "not", "null", "true", "false"})
 
 
-class _AbsentField(RuleError):
+class _AbsentField(Exception):
     """A rule about a field that the schema lacks, where that is to be reported and not refused."""
 
 
@@ -48,15 +48,14 @@ class RuleReader:
 
     def read(self, entries: Iterable[Node], tentative: Iterable[Node]) -> list[tuple[Rule, Node]]:
         rules = []
-        for entry in entries:
+        for entry, sure in [*zip(entries, repeat(True)), *zip(tentative, repeat(False))]:
             try:
                 rules.append((self._rule(entry), entry))
             except _AbsentField as absent:
-                self.remark(absent.cause)
-        for entry in tentative:
-            try:
-                rules.append((self._rule(entry), entry))
+                self.remark(str(absent))
             except InputError as error:
+                if sure:
+                    raise
                 self.remark(f"The query '{entry.get('description').text('')}' is not run: {error.cause}.")
         return _told_apart(rules)
 
@@ -76,16 +75,15 @@ class RuleReader:
         return CheckRule(name=name, check=check, field=written.field, on_failure=written.on_failure)
 
     def _sql(self, written: RuleSection, _: Node) -> Rule:
-        from registry.rules.sql import (
-            translate_sql,
-        )  # sqlglot is slow to import, and most contracts have no SQL
+        # sqlglot is slow to import, and most contracts have no SQL.
+        from registry.rules.sql import UnknownColumn, translate_sql
 
         sql = written.sql or ""
         try:
             check = translate_sql(sql, self.shape)
-        except InputError as error:
-            if self.forgiving and _MISSING_FIELD.search(error.cause):
-                raise _AbsentField(f"The rule {sql} is not checked: {error.cause}.", file="") from None
+        except UnknownColumn as error:
+            if self.forgiving:
+                raise _AbsentField(f"The rule {sql} is not checked: {error.cause}.") from None
             raise
         return CheckRule(name=_name_for(sql, None), check=check, written=sql, on_failure=written.on_failure)
 
@@ -139,7 +137,7 @@ class RuleReader:
             try:
                 resolve(self.shape, path)
             except InputError as error:
-                raise _AbsentField(f"{subject} is not checked: {error.cause}.", file="") from None
+                raise _AbsentField(f"{subject} is not checked: {error.cause}.") from None
 
 
 def _kind(entry: Node) -> str:

@@ -141,7 +141,7 @@ def _library(translation: Translation, entry: _Entry) -> None:
 
 
 def _becomes_enum(entry: _Entry, metric: str) -> bool:
-    """Before 3.2 this is how an enum is written, unless the author made it a rule by naming or softening it."""
+    """Before 3.2 this is how an enum is written. With a name or a low severity, it stays a rule."""
     common, values = entry.common(), entry.argument("validValues") or entry.node.get("validValues")
     plain = not common["name"] and common["on_failure"] != "warn" and not entry.argument("pattern")
     if metric != "invalidValues" or not plain or not values.items() or entry.column.symbols:

@@ -1,0 +1,83 @@
+"""A contract as an AsyncAPI 3.0 document: one channel, on which its owner sends one message."""
+
+from typing import Any
+
+from registry.contracts.columns import avro_name
+from registry.contracts.model import Contract
+from registry.exports.avro import avro_schema_of
+from registry.exports.json_schema import json_schema_of
+from registry.exports.native import rule_keys, sla_keys
+from registry.exports.writing import present, yaml_text
+
+_CONTENT_TYPES = {
+    "AVRO": "application/avro",
+    "JSON": "application/json",
+    "PROTOBUF": "application/x-protobuf",
+}
+_BINDING_VERSION = "0.5.0"
+
+
+def export_asyncapi(contract: Contract) -> str:
+    name = avro_name(contract.contract_id)
+    place = f"#/components/messages/{name}"
+    info = present(
+        title=contract.contract_id,
+        version=contract.version,
+        description=contract.description,
+        contact={"name": contract.owner},
+    )
+    channel = {"address": contract.topic, "messages": {name: {"$ref": place}}}
+    operation = {
+        "action": "send",
+        "channel": {"$ref": f"#/channels/{name}"},
+        "messages": [{"$ref": f"#/channels/{name}/messages/{name}"}],
+    }
+    return yaml_text(
+        {
+            "asyncapi": "3.0.0",
+            "info": info,
+            "channels": {name: channel},
+            "operations": {f"send{name}": operation},
+            "components": {"messages": {name: _message(contract, place)}},
+        }
+    )
+
+
+def _message(contract: Contract, place: str) -> dict[str, Any]:
+    key = contract.key
+    binding = present(
+        key={"type": "string", "description": key.fields[0]} if key and not key.schema_source else None,
+        schemaIdLocation="payload" if contract.framing == "confluent" else None,
+        schemaIdPayloadEncoding="confluent" if contract.framing == "confluent" else None,
+        bindingVersion=_BINDING_VERSION,
+    )
+    rules = [
+        present(name=rule.name, description=rule.description) | rule_keys(rule) for rule in contract.rules
+    ]
+    return present(
+        name=contract.contract_id,
+        contentType=_CONTENT_TYPES[contract.schema_source.type],
+        payload=_payload(contract, f"{place}/payload"),
+        bindings={"kafka": binding},
+        examples=[{"payload": example} for example in contract.examples],
+        **{"x-gatekeeper": present(quality=rules, pii=contract.pii, sla=sla_keys(contract.sla))},
+    )
+
+
+def _payload(contract: Contract, place: str) -> Any:
+    source = contract.schema_source
+    if source.type == "AVRO":
+        return {
+            "schemaFormat": "application/vnd.apache.avro;version=1.9.0",
+            "schema": avro_schema_of(contract),
+        }
+    if source.type == "PROTOBUF" and not source.references:
+        syntax = 3 if "proto3" in source.text else 2
+        return {"schemaFormat": f"application/vnd.google.protobuf;version={syntax}", "schema": source.text}
+    # One .proto text cannot hold its imports, so such a message is described by its JSON form.
+    schema = json_schema_of(contract, place)
+    return (
+        {key: value for key, value in schema.items() if key != "$schema"}
+        if isinstance(schema, dict)
+        else schema
+    )

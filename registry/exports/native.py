@@ -1,0 +1,52 @@
+"""Parts of a contract in the native keys, for exports that carry them along."""
+
+from decimal import Decimal
+from typing import Any
+
+from registry.contracts.durations import duration_text
+from registry.contracts.model import CheckRule, LookupRule, Rule, Sla, UniqueRule, WindowRule
+from registry.exports.writing import present
+from registry.formats import SchemaSource
+
+
+def rule_keys(rule: Rule) -> dict[str, Any]:
+    """All but the name and the description."""
+    match rule:
+        case CheckRule():
+            keys = present(field=rule.field, check=rule.check)
+        case LookupRule():
+            lookup = present(file=rule.file, column=rule.column, values=list(rule.values))
+            keys = {"field": rule.field, "lookup": lookup}
+        case UniqueRule():
+            keys = {"unique": list(rule.fields), "within": duration_text(rule.within_seconds)}
+        case WindowRule():
+            bounds: dict[str, Any] = present(min=rule.min, max=rule.max)
+            if rule.measure == "null_rate":
+                bounds = {side: percent(share) for side, share in bounds.items()}
+            return present(window=duration_text(rule.window_seconds), field=rule.field) | {
+                rule.measure: bounds
+            }
+    return keys | ({} if rule.on_failure == "dead_letter" else {"on_failure": rule.on_failure})
+
+
+def sla_keys(sla: Sla) -> dict[str, Any]:
+    volume = sla.volume
+    return present(
+        event_time=sla.event_time,
+        freshness=sla.freshness_seconds and duration_text(sla.freshness_seconds),
+        availability=sla.availability and percent(sla.availability),
+        volume=volume and present(min=volume.min, max=volume.max, per=duration_text(volume.per_seconds)),
+    )
+
+
+def schema_keys(source: SchemaSource) -> dict[str, Any]:
+    return {"format": source.type.lower(), **_text_and_references(source)}
+
+
+def percent(share: float) -> str:
+    return f"{(Decimal(repr(share)) * 100).normalize():f}%"
+
+
+def _text_and_references(source: SchemaSource) -> dict[str, Any]:
+    references = {reference.name: _text_and_references(reference.source) for reference in source.references}
+    return present(message=source.message, text=source.text, references=references)

@@ -1,0 +1,151 @@
+"""A contract in ODCS 3.1.
+
+Other tools read the properties. The schema's own text and the rules travel as custom properties and custom
+quality rules, so that loading the file again gives the same verdict on every event.
+"""
+
+from typing import Any
+
+from registry.contracts.column_rules import can_be_null
+from registry.contracts.columns import BOUNDS
+from registry.contracts.model import Contract, Rule, WindowRule
+from registry.contracts.translation import OWN_SETTINGS
+from registry.exports.native import percent, rule_keys, schema_keys, sla_keys
+from registry.exports.writing import present, yaml_text
+from registry.formats import parse_schema
+from registry.formats.json_text import to_plain_json
+from registry.paths import EACH, FieldPath, path_text
+from registry.shapes import Kind, Shape
+
+_LOGICAL_TYPES = {
+    Kind.BOOL: "boolean",
+    Kind.INT: "integer",
+    **dict.fromkeys((Kind.DOUBLE, Kind.NUMBER, Kind.DECIMAL), "number"),
+    **dict.fromkeys((Kind.STRING, Kind.BYTES, Kind.DURATION), "string"),
+    Kind.TIMESTAMP: "timestamp",
+    Kind.DATE: "date",
+    Kind.TIME: "time",
+    Kind.LIST: "array",
+    **dict.fromkeys((Kind.MAP, Kind.RECORD), "object"),
+}
+_TEXT_TYPES = {"date-time": "timestamp", "date": "date"}
+_OPTIONS = {
+    "string": ("minLength", "maxLength", "pattern"),
+    **dict.fromkeys(("integer", "number"), (*BOUNDS, "multipleOf")),
+    "array": ("minItems", "maxItems", "uniqueItems"),
+    "object": ("minProperties", "maxProperties"),
+}
+_SETTINGS = (
+    *("subject", "sunset", "compatibility", "framing", "unknown_fields", "enforcement", "tombstones"),
+    *("rename", "pii", "environments", "breaking_change"),
+)
+_UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
+
+
+def export_odcs(contract: Contract) -> str:
+    shape = parse_schema(contract.schema_source).shape
+    topic = present(
+        name=contract.topic,
+        physicalName=contract.topic,
+        logicalType="object",
+        physicalType="topic",
+        properties=_Properties(contract, shape).of(shape, (), frozenset()),
+        quality=[_quality(rule) for rule in contract.rules],
+    )
+    domain = contract.metadata.get("domain")
+    return yaml_text(
+        present(
+            apiVersion="v3.1.0",
+            kind="DataContract",
+            id=contract.contract_id,
+            version=contract.version,
+            status=contract.status,
+            domain=domain if isinstance(domain, str) else None,
+            description=present(purpose=contract.description),
+            team={"name": contract.owner},
+            schema=[topic],
+            slaProperties=_sla_properties(contract),
+            customProperties=[{"property": OWN_SETTINGS, "value": _settings(contract)}],
+        )
+    )
+
+
+class _Properties:
+    def __init__(self, contract: Contract, root: Shape) -> None:
+        self._pii = contract.pii
+        self._root = root
+
+    def of(self, record: Shape, path: FieldPath, above: frozenset[int]) -> list[dict[str, Any]]:
+        """A recursive type's properties are listed once."""
+        if id(record.fields) in above:
+            return []
+        return [
+            present(
+                name=name,
+                description=field.description,
+                required=(field.required and not can_be_null(self._root, (*path, name))) or None,
+            )
+            | self._value(field.shape, (*path, name), above | {id(record.fields)})
+            for name, field in record.fields.items()
+        ]
+
+    def _value(self, shape: Shape, path: FieldPath, above: frozenset[int]) -> dict[str, Any]:
+        logical = _LOGICAL_TYPES.get(shape.kind)
+        if shape.kind is Kind.STRING:
+            logical = _TEXT_TYPES.get(shape.format or "", logical)
+        options = {key: shape.constraints.get(key) for key in _OPTIONS.get(logical or "", ())}
+        items = shape.items if shape.kind is Kind.LIST and id(shape) not in above else None
+        return present(
+            logicalType=logical,
+            physicalType=shape.label if logical else None,
+            logicalTypeOptions=present(**options, format=shape.format if logical == "string" else None),
+            classification="pii" if path_text(path) in self._pii else None,
+            quality=[_enum(shape)] if shape.symbols and logical not in (None, "array", "object") else None,
+            properties=self.of(shape, path, above),
+            items=items and self._value(items, (*path, EACH), above | {id(shape)}),
+        )
+
+
+def _enum(shape: Shape) -> dict[str, Any]:
+    values = to_plain_json(list(shape.symbols))
+    return {"metric": "invalidValues", "arguments": {"validValues": values}, "mustBe": 0}
+
+
+def _quality(rule: Rule) -> dict[str, Any]:
+    return present(
+        name=rule.name,
+        description=rule.description,
+        severity="warning" if isinstance(rule, WindowRule) or rule.on_failure == "warn" else "error",
+        type="custom",
+        engine=OWN_SETTINGS,
+        implementation=rule_keys(rule),
+    )
+
+
+def _sla_properties(contract: Contract) -> list[dict[str, Any]]:
+    properties: list[dict[str, Any]] = []
+    if seconds := contract.sla.freshness_seconds:
+        whole = ((int(seconds // size), unit) for unit, size in _UNITS if seconds % size == 0)
+        value, unit = next(whole, (seconds, "s"))
+        properties.append({"property": "latency", "value": value, "unit": unit})
+    if share := contract.sla.availability:
+        properties.append({"property": "availability", "value": percent(share)})
+    return properties
+
+
+def _settings(contract: Contract) -> dict[str, Any]:
+    """What ODCS has no place for. Defaults are written too, so that no `_defaults.yaml` changes them."""
+    key: Any = contract.key and list(contract.key.fields)
+    if contract.key and contract.key.schema_source:
+        key = {"fields": key, "schema": schema_keys(contract.key.schema_source)}
+    elif key:
+        key = key[0]
+    sla = sla_keys(contract.sla)
+    return present(
+        **contract.model_dump(mode="json", include=set(_SETTINGS), exclude_none=True),
+        key=key,
+        sla=present(event_time=sla.get("event_time"), volume=sla.get("volume")),
+        metadata=contract.metadata,
+        examples=list(contract.examples),
+        schema=schema_keys(contract.schema_source),
+    )
