@@ -139,6 +139,14 @@ class Settings(BaseSettings):
             cause = problem["msg"].removeprefix("Value error, ")
             raise SetupError(f"{spellings(str(problem['loc'][0]))}: {cause}") from None
 
+    @classmethod
+    def alone(cls, **given: Any) -> Self:
+        """The given settings over the defaults. A demo or a test must not reach the environment's services."""
+        defaults = {
+            name: field.get_default(call_default_factory=True) for name, field in cls.model_fields.items()
+        }
+        return cls.read(**defaults | given)
+
     @property
     def limits(self) -> Limits:
         return Limits(self.max_event_bytes, self.max_nesting, self.max_violations, self.max_schema_bytes)

@@ -125,7 +125,7 @@ class FolderSource:
         return self._ids.get((subject, source))
 
     def _reload(self) -> object:
-        stamp = _modification_stamp(self._path)
+        stamp = modification_stamp(self._path)
         if stamp != self._loaded_at:
             contracts = load_bundle([self._path]).contracts
             self._versions = [Registered(contract=each) for each in contracts if each.status != "draft"]
@@ -169,7 +169,7 @@ def _id_inputs(contract: Contract) -> tuple[object, ...]:
     return contract.subject, contract.framing, contract.schema_source, contract.key
 
 
-def _modification_stamp(path: Path) -> object:
+def modification_stamp(path: Path) -> object:
     """A single file's schemas usually stand beside it, so its neighbours count too."""
     stamp = []
     for folder, subfolders, names in os.walk(path if path.is_dir() else path.parent):

@@ -3,6 +3,9 @@
 from registry.cli.app import run
 
 COMMANDS: dict[str, str] = {
+    "demo": "gatekeeper.cli.demo:demo",
+    "dev": "gatekeeper.cli.demo:dev",
+    "proxy": "gatekeeper.cli.proxy:proxy",
     "relay": "gatekeeper.cli.relay:relay",
     "dlq": "gatekeeper.cli.dlq:app",
     "keygen": "gatekeeper.cli.keygen:keygen",

@@ -5,9 +5,11 @@ from typing import Any
 
 from registry.contracts.model import Action, CheckRule, Contract, LookupRule, UniqueRule, WindowRule
 from registry.formats import CodecOptions, parse_schema
+from registry.formats.scalars import wrong_type
 from registry.limits import DEFAULT_LIMITS, Limits
 from registry.paths import json_path, parse_path
 from registry.rules import Check, compile_checks
+from registry.shapes import Kind
 from registry.validation.keys import key_codec
 from registry.validation.lookups import compile_lookup
 from registry.validation.renames import renamed
@@ -23,6 +25,8 @@ class Validator:
         self.codec = self.schema.codec(CodecOptions(contract.unknown_fields, hide_names, limits))
         self.key = key_codec(contract.key, self.shape, limits) if contract.key else None
         self.actions = _actions(contract)
+        # A JSON Schema with properties and no root type lets `[1]` through, which no rule could read.
+        self._needs_record = self.shape.kind is Kind.RECORD and not self.shape.nullable
         self._limits = limits
         self._duplicates = {
             rule.name: _duplicate(rule) for rule in contract.rules if isinstance(rule, UniqueRule)
@@ -47,6 +51,10 @@ class Validator:
     def encode(self, event: object, rename: bool = True) -> tuple[Any, bytes, bytes | None]:
         """The checked value, its payload and its key, or InvalidEvent."""
         value, payload = self._encode(renamed(event, self._renames) if self._renames and rename else event)
+        if self._needs_record and not isinstance(value, dict):
+            raise InvalidEvent(
+                [schema_violation(Code.WRONG_TYPE, "$", wrong_type("an object", value).message)]
+            )
         if len(payload) > self._limits.event_bytes:
             raise too_large(len(payload), self._limits.event_bytes)
         return value, payload, None if self.key is None else self.key.of(value)

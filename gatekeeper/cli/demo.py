@@ -1,0 +1,33 @@
+"""`gatekeeper demo` and `gatekeeper dev`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from gatekeeper.demo.development import develop
+from gatekeeper.demo.stack import example_contracts
+from gatekeeper.demo.tour import run_tour
+from registry.cli.app import EXIT_FAILED
+from registry.serving import run_loop
+
+_USUAL_FOLDER = Path("schemas")
+
+
+def demo() -> None:
+    """See the gate work: send sample events to an embedded stack, and read both topics back."""
+    if not run_loop(run_tour(Console(highlight=False))):
+        raise typer.Exit(EXIT_FAILED)
+
+
+def dev(
+    contracts: Annotated[
+        Path | None, typer.Option(help="The folder to follow. Default: ./schemas, or else the examples.")
+    ] = None,
+    port: Annotated[int, typer.Option(help="The proxy's port.")] = 8082,
+    registry_port: Annotated[int, typer.Option(help="The registry's port.")] = 8081,
+) -> None:
+    """Run a mock broker, a registry and the proxy for local work, reloading contracts as they are edited."""
+    folder = contracts or (_USUAL_FOLDER if _USUAL_FOLDER.is_dir() else example_contracts())
+    run_loop(develop(folder, registry_port, port))

@@ -1,0 +1,52 @@
+"""The stack left running, following a folder of contracts."""
+
+import asyncio
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from gatekeeper.catalog.sources import modification_stamp
+from gatekeeper.demo.stack import Stack, running_stack
+from registry.contracts.model import Bundle
+from registry.errors import InputError
+from registry.serving import stop_signal
+
+_WATCH_SECONDS = 0.5
+
+
+async def develop(folder: Path, registry_port: int, proxy_port: int) -> None:
+    stop = stop_signal()
+    async with running_stack(registry_port, proxy_port) as stack:
+        loaded = modification_stamp(folder)
+        _introduce(stack, folder, await stack.load(folder))
+        while not stop.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), _WATCH_SECONDS)
+            if (stamp := await asyncio.to_thread(modification_stamp, folder)) != loaded:
+                loaded = stamp
+                await _reload(stack, folder)
+
+
+async def _reload(stack: Stack, folder: Path) -> None:
+    try:
+        print(f"Reloaded {_labels(await stack.load(folder))}", flush=True)
+    except InputError as error:
+        print(f"error: {error}\nThe contracts in force are unchanged.", flush=True)
+
+
+def _introduce(stack: Stack, folder: Path, bundle: Bundle) -> None:
+    variables = {f"GATEKEEPER_{name.upper()}": value for name, value in stack.connection.items()}
+    variables["REGISTRY_URL"] = stack.connection["registry_url"]
+    exports = "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())
+    print(
+        f"Proxy     {stack.proxy_url}\n"
+        f"Registry  {stack.connection['registry_url']}  (the catalog is at /ui)\n"
+        f"Kafka     {stack.connection['bootstrap_servers']}  (a mock: it keeps nothing, and has no transactions)\n"
+        f"\nFor the library and the commands:\n\n{exports}\n"
+        f"\nServing {_labels(bundle)}\nWatching {folder}. Ctrl-C stops.",
+        flush=True,
+    )
+
+
+def _labels(bundle: Bundle) -> str:
+    return ", ".join(contract.label for contract in bundle.contracts)

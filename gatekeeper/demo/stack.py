@@ -1,0 +1,74 @@
+"""A broker, a registry and a proxy on loopback, with a folder of contracts pushed."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from confluent_kafka import Producer
+
+from gatekeeper.dispatcher import Dispatcher
+from gatekeeper.keys import generate_key
+from gatekeeper.proxy.app import create_app as create_proxy
+from gatekeeper.settings import Settings
+from registry.auth import Principal
+from registry.contracts.loading import load_bundle
+from registry.contracts.model import Bundle
+from registry.errors import InputError
+from registry.limits import DEFAULT_LIMITS
+from registry.releases.push import push
+from registry.server.app import create_app as create_registry
+from registry.serving import listen, serving
+from registry.store import Store
+from registry.subjects.errors import Refusal
+
+_REFRESH_SECONDS = 0.25
+
+
+def example_contracts() -> Path:
+    """The wheel carries a copy of the repository's `schemas/`."""
+    packaged = Path(__file__).with_name("schemas")
+    return packaged if packaged.is_dir() else Path(__file__).parents[2] / "schemas"
+
+
+@dataclass(frozen=True)
+class Stack:
+    connection: dict[str, str]
+    """The settings with which a library or a command joins this stack."""
+    proxy_url: str
+    store: Store
+
+    async def load(self, folder: Path) -> Bundle:
+        """Replace the registry's contracts by the folder's, so that an edit needs no new version."""
+        bundle = await asyncio.to_thread(load_bundle, [folder])
+        developer = Principal("dev", is_admin=True)
+        try:
+            await asyncio.to_thread(push, self.store, developer, bundle, DEFAULT_LIMITS, afresh=True)
+        except Refusal as refusal:
+            raise InputError(refusal.message) from None
+        return bundle
+
+
+@asynccontextmanager
+async def running_stack(registry_port: int = 0, proxy_port: int = 0) -> AsyncIterator[Stack]:
+    async with AsyncExitStack() as running:
+        # librdkafka's mock cluster lives as long as the client that made it.
+        host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+        [broker] = host.list_topics(timeout=30).brokers.values()
+
+        database = f"sqlite:///{running.enter_context(tempfile.TemporaryDirectory())}/registry.db"
+        store = running.enter_context(closing(Store(database)))
+        registry_url = await running.enter_async_context(
+            serving(create_registry(database), listen(port=registry_port))
+        )
+
+        connection = {"bootstrap_servers": f"{broker.host}:{broker.port}", "registry_url": registry_url}
+        connection |= {name: generate_key() for name in ("seal_keys", "field_keys", "hash_key")}
+        settings = Settings.alone(**connection, producer="proxy", refresh_interval=_REFRESH_SECONDS)
+        dispatcher = await running.enter_async_context(Dispatcher(settings))
+        proxy_url = await running.enter_async_context(
+            serving(create_proxy(dispatcher), listen(port=proxy_port))
+        )
+        yield Stack(connection, proxy_url, store)

@@ -1,0 +1,123 @@
+"""Sends the sample events, reads both topics back, and shows that everything is accounted for."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+from prometheus_client.parser import text_string_to_metric_families
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gatekeeper.consuming import Scan
+from gatekeeper.dead_letters.letter import Letter
+from gatekeeper.decoding import Decoder
+from gatekeeper.demo.stack import Stack, example_contracts, running_stack
+from gatekeeper.settings import Settings
+from gatekeeper.transport import dead_letter_topic
+from registry.client import RegistryClient
+from registry.contracts.model import Contract
+from registry.formats.json_text import dumps, to_plain_json
+
+_FORMAT_NAMES = {"AVRO": "Avro", "JSON": "JSON Schema", "PROTOBUF": "Protobuf"}
+_COLOURS = {"published": "green", "dead_lettered": "red", "refused": "yellow", "unknown": "magenta"}
+
+
+async def run_tour(console: Console) -> bool:
+    """True if what the senders were told, the topics and the metrics all agree."""
+    async with running_stack() as stack, aiohttp.ClientSession(stack.proxy_url) as proxy:
+        console.print("Started a registry, the proxy and an in-memory mock of Kafka, all on loopback.")
+        contracts = (await stack.load(example_contracts())).contracts
+        told = [await _send_samples(console, proxy, contract) for contract in contracts]
+        stored = [await asyncio.to_thread(_read_topics, stack, contract.topic) for contract in contracts]
+        await _show_records(console, stack, contracts[0], *stored[0])
+        async with proxy.get("/metrics") as response:
+            metrics = await response.text()
+
+    table = Table("topic", "outcome", "senders were told", "read from Kafka", "in /metrics", box=None)
+    agree = True
+    for contract, outcomes, (records, letters) in zip(contracts, told, stored, strict=True):
+        for outcome, found in (("published", records), ("dead_lettered", letters)):
+            counts = outcomes[outcome], len(found), _counted(metrics, contract.topic, outcome)
+            agree = agree and len(set(counts)) == 1 and bool(found)
+            table.add_row(contract.topic, Text(outcome, _COLOURS[outcome]), *map(str, counts))
+    console.print("", table, "")
+    if agree:
+        console.print(
+            "Every event is accounted for. `gatekeeper dev` keeps this running for your own events."
+        )
+    else:
+        console.print("The counts disagree.", style="red")
+    return agree
+
+
+async def _send_samples(console: Console, proxy: aiohttp.ClientSession, contract: Contract) -> Counter[str]:
+    console.print(
+        Text.assemble("\n", (contract.label, "bold"), f" ({_FORMAT_NAMES[contract.schema_source.type]})")
+    )
+    outcomes: Counter[str] = Counter()
+    rows = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+    for event in _samples(example_contracts() / "samples", contract.topic):
+        path = f"/v1/topics/{contract.topic}/events"
+        async with proxy.post(path, data=event, headers={"Content-Type": "application/json"}) as response:
+            answer = await response.json()
+        outcomes[answer["outcome"]] += 1
+        rows.add_row(Text(answer["outcome"], _COLOURS[answer["outcome"]]), Text(_detail(answer)))
+    console.print(rows)
+    return outcomes
+
+
+def _samples(folder: Path, topic: str) -> list[bytes]:
+    return [
+        line
+        for kind in ("good", "bad")
+        for line in (folder / f"{topic}.{kind}.jsonl").read_bytes().splitlines()
+    ]
+
+
+def _detail(answer: dict[str, Any]) -> str:
+    lines = [f"partition {answer['partition']}, offset {answer['offset']}"] if "offset" in answer else []
+    for prefix, found in (("", answer.get("violations")), ("warning: ", answer.get("warnings"))):
+        lines += [f"{prefix}{each['path']}: {each['message']} [{each['rule']}]" for each in found or ()]
+    return "\n".join(lines) or answer["error"]["message"]
+
+
+def _read_topics(stack: Stack, topic: str) -> tuple[list[bytes], list[bytes]]:
+    """The values on a topic and on its dead-letter topic, oldest first."""
+
+    def read(name: str) -> list[bytes]:
+        with Scan(Settings.alone(**stack.connection), name) as scan:
+            return [record.value() or b"" for record in sorted(scan, key=lambda record: record.timestamp())]
+
+    return read(topic), read(dead_letter_topic(topic))
+
+
+async def _show_records(
+    console: Console, stack: Stack, contract: Contract, records: Sequence[bytes], letters: Sequence[bytes]
+) -> None:
+    settings = Settings.alone(**stack.connection)
+    decoder = Decoder(RegistryClient(stack.connection["registry_url"]), settings.limits)
+    event = await decoder.decode(records[0], contract.schema_source.type)
+    console.print(f"\nA record from {contract.topic}, decoded by the schema id in it:", style="bold")
+    console.print(Text(dumps(to_plain_json(event)).decode()))
+    console.print(
+        f"\nThe event in a letter from {dead_letter_topic(contract.topic)}, personal data masked:",
+        style="bold",
+    )
+    console.print(Text(json.dumps(Letter.parse(letters[0]).event, separators=(",", ":"))))
+
+
+def _counted(metrics: str, topic: str, outcome: str) -> int:
+    samples = (sample for family in text_string_to_metric_families(metrics) for sample in family.samples)
+    wanted = {"topic": topic, "outcome": outcome}.items()
+    return int(
+        sum(
+            each.value
+            for each in samples
+            if each.name == "gatekeeper_events_total" and wanted <= each.labels.items()
+        )
+    )
