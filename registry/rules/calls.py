@@ -18,7 +18,11 @@ MACROS = ("has", "all", "exists", "exists_one", "filter", "map")
 _ALSO_KNOWN_AS = {
     **dict.fromkeys(("len", "length", "count"), "size"),
     **{name.removeprefix("math."): name for name in FUNCTIONS if name.startswith("math.")},
-    "min": "math.least", "max": "math.greatest", "any": "exists", "str": "string", "float": "double",
+    "min": "math.least",
+    "max": "math.greatest",
+    "any": "exists",
+    "str": "string",
+    "float": "double",
 }
 _RANGE_CHECKS = {"timestamp": temporal.checked_instant, "duration": temporal.checked_span}
 

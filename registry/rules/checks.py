@@ -1,6 +1,7 @@
 """A contract's checks as one function from an event to its violations."""
 
 import ast
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -11,7 +12,7 @@ from registry.limits import DEFAULT_LIMITS, Limits
 from registry.paths import EACH, HIDDEN, FieldPath, Step, alternatives, json_path, resolve
 from registry.rules import fields
 from registry.rules.compiler import Compiler, message_term
-from registry.rules.terms import Term, define, expression, statements
+from registry.rules.terms import Term, call, define, expression, statements
 from registry.rules.types import common_type, type_of
 from registry.rules.unparser import abridged
 from registry.rules.values import EvaluationError
@@ -76,7 +77,7 @@ def translate(check: Check, shape: Shape) -> tuple[Compiler, ast.expr]:
     if not result.type.may_be(("bool",)):
         raise RuleError(f"a rule must be true or false, but this one gives {result.type}")
     is_bool = result.type.name == "bool" and not result.type.nullable
-    return compiler, expression("not a" if is_bool else "a is not True", a=result)
+    return compiler, expression("not a", a=result) if is_bool else call(operator.is_not, result, True)
 
 
 def _this(path: FieldPath, shape: Shape) -> Term:

@@ -1,7 +1,6 @@
 """Comparisons and `in`. They become Python's own operators wherever the types make that exact."""
 
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any
 
 from registry.errors import suggestion
@@ -24,13 +23,13 @@ _HINTS = {
 
 
 def compare(symbol: str, left: Term, right: Term) -> Term:
-    left, right = _aligned(left, right), _aligned(right, left)
     ordering = symbol in dynamic.ORDERINGS
-    _check_types(left.type, right.type)
     if not ordering:
         _check_symbol(left.type, right)
         _check_symbol(right.type, left)
-    elif not (left.type.may_be(_ORDERED) and right.type.may_be(_ORDERED)):
+    left, right = _aligned(left, right), _aligned(right, left)
+    _check_types(left.type, right.type)
+    if ordering and not (left.type.may_be(_ORDERED) and right.type.may_be(_ORDERED)):
         raise Misfit(f"{symbol} does not apply to {left.type} and {right.type}")
 
     operands: tuple[object, object] = (left, right)
@@ -46,18 +45,20 @@ def membership(item: Term, container: Term) -> Term:
     if not container.type.may_be(("list", "map")):
         hint = "write a list as [1, 2], and use contains for part of a string"
         raise Misfit(f"'in' needs a list or a map, not {container.type}; {hint}")
-    members = container.type.items if container.type.name == "list" else container.type.keys
-    item = _aligned(item, Term(container.code, members))
-    _check_types(item.type, members)
-    _check_symbol(members, item)
-    if container.is_constant:
-        options = [_aligned(constant(value), item) for value in container.value]
+    options = [constant(value) for value in container.value] if container.is_constant else []
+    if options:
         for option in options:
             _check_symbol(item.type, option)
-        if not item.type.is_time_text:
-            container = constant([option.value for option in options])
-        if item.type.name != "dyn" and all(_is_hashed(item, option) for option in options):
-            return Term(expression("a in b", a=item, b=frozenset(container.value)), BOOL)
+        if not item.type.is_time_text or all(map(_as_timestamp_constant, options)):
+            options = [_aligned(option, item) for option in options]
+        container = constant([option.value for option in options])
+    members = container.type.items if container.type.name == "list" else container.type.keys
+    if members.name == "timestamp" and item.type.is_time_text:
+        item = as_timestamp(item)
+    _check_types(item.type, members)
+    _check_symbol(members, item)
+    if options and all(_is_hashed(item, option) for option in options):
+        return Term(expression("a in b", a=item, b=frozenset(container.value)), BOOL)
     if item.type.name == "string" and container.type.name != "dyn":
         return Term(expression("a in b", a=item, b=container), BOOL)
     return Term(call(dynamic.contains, container, item), BOOL)
@@ -117,6 +118,6 @@ def _is_hashed(item: Term, option: Term) -> bool:
 
 def _is_exact(value: Any) -> bool:
     """Whether the constant is the same number as a double and as a decimal."""
-    if not isinstance(value, int | float | Decimal) or not -EXACT_IN_DOUBLE < value < EXACT_IN_DOUBLE:
+    if not isinstance(value, int | float) or not -EXACT_IN_DOUBLE < value < EXACT_IN_DOUBLE:
         return False
     return as_decimal(value) == float(value) == as_decimal(float(value))

@@ -21,8 +21,12 @@ MAX_LOOP_DEPTH = 4
 
 _TYPE_NAMES = {
     **{name: name for name in ("bool", "int", "uint", "double", "decimal", "string", "bytes")},
-    "list": "list", "map": "map", "type": "type", "null_type": "null",
-    "google.protobuf.Timestamp": "timestamp", "google.protobuf.Duration": "duration",
+    "list": "list",
+    "map": "map",
+    "type": "type",
+    "null_type": "null",
+    "google.protobuf.Timestamp": "timestamp",
+    "google.protobuf.Duration": "duration",
 }
 _FOREIGN_WORDS = {"true": "true", "false": "false", "null": "null", "none": "null", "nil": "null"}
 
@@ -57,6 +61,7 @@ class Compiler:
         self.needed: set[int] = set()
         """The ids of the nodes that may be null, and are an error if they are."""
         self._message = message_term(shape)
+        self._top_level_fields = shape.fields
         self._variables = {
             "message": self._message,
             "now": calls.from_nanos(expression("round(now * 1e6) * 1000"), "timestamp"),
@@ -131,10 +136,7 @@ class Compiler:
         return term if term.type.name == "bool" else Term(call(truth, term), BOOL)
 
     def _is_defined(self, name: str) -> bool:
-        return name in self._variables or name in self._top_level_fields()
-
-    def _top_level_fields(self) -> Sequence[str]:
-        return list(self._message.type.shape.fields) if self._message.type.shape else ()
+        return name in self._variables or name in self._top_level_fields
 
     def _name(self, name: str) -> Term:
         if name in self._variables:
@@ -147,9 +149,9 @@ class Compiler:
             raise Misfit("'this' needs the rule to name a field")
         if name.lower() in _FOREIGN_WORDS:
             raise Misfit(f"write {_FOREIGN_WORDS[name.lower()]}, not {name}")
-        if not self._top_level_fields():
+        if not self._top_level_fields:
             raise Misfit(f"the schema has no field '{name}' at its top level; the event is 'message'")
-        nearest = suggestion(name, [*self._top_level_fields(), *self._variables])
+        nearest = suggestion(name, [*self._top_level_fields, *self._variables])
         raise Misfit(f"the schema has no field '{name}'{nearest}")
 
     def _select(self, node: syntax.Select) -> Term:

@@ -65,9 +65,9 @@ def _same(value: Any) -> Any:
 OPERATORS = {
     "+": [
         *_arithmetic(operator.add, numbers.add_decimals, operator.add, "a + b"),
-        *_takes("string string -> string", operator.add, "a + b"),
-        *_takes("bytes bytes -> bytes", operator.add, "a + b"),
-        *_takes("list list -> list", lambda a, b: [*a, *b], "[*a, *b]"),
+        *_takes("string string -> string", strings.concatenate),
+        *_takes("bytes bytes -> bytes", strings.concatenate),
+        *_takes("list list -> list", strings.concatenate),
         *_takes("timestamp duration -> timestamp", lambda a, b: instant_at(instant_nanos(a) + span_nanos(b))),
         *_takes("duration timestamp -> timestamp", lambda a, b: instant_at(span_nanos(a) + instant_nanos(b))),
         *_takes("duration duration -> duration", lambda a, b: span_of(span_nanos(a) + span_nanos(b))),

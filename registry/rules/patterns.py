@@ -18,6 +18,7 @@ from registry.rules.values import EvaluationError
 _CLASSES = {r"\d": "0-9", r"\w": "0-9A-Za-z_", r"\s": r"\t\n\f\r "}
 _ESCAPED = r"\\[.^$*+?()\[\]{}|\\/\-]"
 _MEMBER = re.compile(rf"[0-9A-Za-z]-[0-9A-Za-z]|\\[dws]|{_ESCAPED}|[ -,./-Z^-~]")
+_FLAGS = re.compile(r"\(\?(?:i|s|is)\)")
 _COUNT = r"(?:0|[1-9]\d{0,2})"
 _PIECE = re.compile(
     rf"""
@@ -60,8 +61,8 @@ def matches(text: str, pattern: str) -> bool:
 
 
 def _for_rust(pattern: str) -> str | None:
-    pieces = []
-    position = 0
+    pieces = [flags[0]] if (flags := _FLAGS.match(pattern)) else []
+    position = flags.end() if flags else 0
     while position < len(pattern):
         piece = _PIECE.match(pattern, position)
         if piece is None:

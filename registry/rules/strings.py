@@ -29,7 +29,13 @@ def _position(text: str, position: int) -> int:
 
 def _limit(length: int) -> None:
     if length > MAX_BUILT:
-        raise EvaluationError(f"a string would be longer than {MAX_BUILT:,} characters")
+        raise EvaluationError(f"a string or list would be longer than {MAX_BUILT:,}")
+
+
+def concatenate(a: Any, b: Any) -> Any:
+    """Two strings, two byte strings or two lists."""
+    _limit(len(a) + len(b))
+    return a + b if isinstance(a, str | bytes) else [*a, *b]
 
 
 def char_at(text: str, position: int) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 from registry.errors import RuleError
 
 PRECEDENCE = {
-    "||": 1, "&&": 2,
+    "||": 1,
+    "&&": 2,
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "in"), 3),
     **dict.fromkeys("+-", 4),
     **dict.fromkeys("*/%", 5),

@@ -1,0 +1,58 @@
+"""SQL conditions as CEL rules. Nothing else in the registry imports sqlglot."""
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from registry.errors import RuleError
+from registry.rules.checks import Check, type_check
+from registry.rules.parser import MAX_LENGTH
+from registry.rules.sql import conditions, dates, scalars, text
+from registry.rules.sql.columns import UnknownColumn
+from registry.rules.sql.nulls import holds
+from registry.rules.sql.translator import Translator
+from registry.rules.unparser import abridged, unparse
+from registry.shapes import Shape
+
+__all__ = ["UnknownColumn", "translate_sql"]
+
+_HANDLERS = {**conditions.HANDLERS, **scalars.HANDLERS, **text.HANDLERS, **dates.HANDLERS}
+
+
+def translate_sql(sql: str, shape: Shape) -> str:
+    """CEL that is true exactly where the SQL is TRUE, and so not where it is FALSE or NULL.
+
+    Raises UnknownColumn, or RuleError for anything else that cannot be enforced.
+    """
+    if len(sql) > MAX_LENGTH:
+        raise RuleError(f"a rule may be at most {MAX_LENGTH:,} characters long")
+    try:
+        cel = unparse(holds(Translator(shape, _HANDLERS).value(_read(sql)), True))
+    except RecursionError:
+        raise RuleError("the SQL is nested too deeply") from None
+    try:
+        type_check(Check("sql", cel), shape)
+    except RuleError as error:
+        raise RuleError(f"as CEL, the SQL reads {abridged(cel)}; at its {error.cause}") from None
+    return cel
+
+
+def _read(sql: str) -> exp.Expr:
+    """DuckDB's dialect, which is close to PostgreSQL's; failing that, Spark's."""
+    causes = []
+    for dialect in ("duckdb", "spark"):
+        try:
+            return sqlglot.parse_one(sql, read=dialect, into=exp.Condition)
+        except (SqlglotError, ValueError, IndexError, TypeError, AttributeError) as error:
+            causes.append(_parse_failure(error))
+    raise RuleError(causes[0])
+
+
+def _parse_failure(error: Exception) -> str:
+    first = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
+    if not first.get("highlight"):
+        return "this is not a SQL condition such as total > 0; is a quote left open?"
+    if first["highlight"].upper() in ("SELECT", "WITH"):
+        return "SELECT cannot be enforced: a SQL rule is a condition on one event, as after WHERE"
+    column = first["col"] - len(first["highlight"]) + 1
+    return f"the SQL does not parse at line {first['line']}, column {column}: {first['highlight'][:40]!r}"
