@@ -21,7 +21,6 @@ from registry.formats.protobuf.descriptors import (
     is_map,
     map_key,
     names_by_number,
-    rivals,
     type_keyword,
 )
 from registry.formats.protobuf.well_known import decimal_bounds, well_known
@@ -191,27 +190,22 @@ def _default(pair: _Pair) -> Iterator[_Finding]:
 
 
 def _oneof(pair: _Pair) -> Iterator[_Finding]:
-    exclusive = {rival.number for rival in rivals(pair.written)}
-    writable = pair.written.containing_type.fields_by_number
-    earlier = [rival for rival in rivals(pair.read) if rival.number < pair.read.number]
-    clashes = [rival for rival in earlier if rival.number in writable and rival.number not in exclusive]
-    if clashes:
+    oneof, written_oneof = pair.read.containing_oneof, pair.written.containing_oneof
+    if oneof is None:
+        return
+    writer = pair.written.containing_type
+    writable = writer.fields_by_number
+    # If every member shares the writer's oneof with the first, no two are ever written together.
+    first = next(writable[member.number] for member in oneof.fields if member.number in writable)
+    if first is not pair.written and (written_oneof is None or written_oneof is not first.containing_oneof):
         cause = (
-            f"the writer may set both {_named(pair.written)} and '{clashes[0].name}', "
-            f"and the reader's oneof '{pair.read.containing_oneof.name}' keeps only one"
+            f"the writer may set both {_named(pair.written)} and '{first.name}', "
+            f"and the reader's oneof '{oneof.name}' keeps only one"
         )
         yield "moved_into_oneof", cause, _NEW_MEMBERS
-    elif not pair.for_contract and _joined_existing_oneof(pair):
-        cause = (
-            f"{_named(pair.written)} has moved into the existing oneof '{pair.read.containing_oneof.name}'"
-        )
+    elif not pair.for_contract and writer.oneofs_by_name.get(oneof.name) not in (None, written_oneof):
+        cause = f"{_named(pair.written)} has moved into the existing oneof '{oneof.name}'"
         yield "moved_into_oneof", cause, _NEW_MEMBERS
-
-
-def _joined_existing_oneof(pair: _Pair) -> bool:
-    oneof = pair.read.containing_oneof
-    existing = oneof and pair.written.containing_type.oneofs_by_name.get(oneof.name)
-    return bool(existing) and existing is not pair.written.containing_oneof
 
 
 def _enum_values(pair: _Pair) -> Iterator[_Finding]:

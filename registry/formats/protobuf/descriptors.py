@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
+from google.protobuf import message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from registry.errors import SchemaError
 from registry.shapes import Kind
 
 # The runtime's descriptors are C types, which the published stubs do not describe faithfully.
@@ -95,6 +97,13 @@ def zero_value(field: FieldType) -> Any:
     if field.is_repeated:
         return {} if is_map(field) else []
     return field.default_value if field.enum_type is None else field.enum_type.values[0].name
+
+
+def message_class(message: MessageType) -> Any:
+    try:
+        return message_factory.GetMessageClass(message)
+    except RecursionError:
+        raise SchemaError(f"{message.full_name} begins a chain of message types too long to load") from None
 
 
 def declared_messages(file: Any) -> Iterator[MessageType]:

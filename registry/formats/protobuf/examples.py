@@ -123,7 +123,7 @@ def _vary(message: MessageType, path: FieldPath, base: dict[str, Any]) -> Iterat
     if field is None:
         yield base  # only the reader has the field, and misses it
         return
-    displaced = {name for member in (field, *rivals(field)) for name in (member.name, member.json_name)}
+    displaced = _displaced_by(field)
     rest = {name: value for name, value in base.items() if name not in displaced}
     inner_path = tuple(step for step in path[1:] if step is not EACH)
     inner = element(field).message_type
@@ -136,10 +136,15 @@ def _vary(message: MessageType, path: FieldPath, base: dict[str, Any]) -> Iterat
     # A field that moved into a oneof goes wrong only beside another.
     first = {field.name: next(_Sampler().values(field))}
     for other in message.fields:
-        if other.name not in displaced and other.json_name not in rest:
-            excluded = {name for rival in rivals(other) for name in (rival.name, rival.json_name)}
+        if other.name not in displaced:
+            excluded = _displaced_by(other)
             kept = {name: value for name, value in rest.items() if name not in excluded}
             yield kept | first | {other.name: next(_Sampler().values(other))}
+
+
+def _displaced_by(field: FieldType) -> set[str]:
+    """The names that must leave an event for the field to be set."""
+    return {name for member in (field, *rivals(field)) for name in (member.name, member.json_name)}
 
 
 def _vary_inside(field: FieldType, path: FieldPath, current: Any) -> Iterator[Any]:

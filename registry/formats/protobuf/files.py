@@ -128,6 +128,7 @@ class _Loader:
                 raise error.at(None, text.count("\n", 0, offset) + 1) from None
         imports = FileDescriptorSet(file=self._closure(outline.imports)).SerializeToString()
         file = FileDescriptorProto.FromString(compile_text(_mark_map_entries(text, outline), imports))
+        _refuse_broken_unicode(file.message_type)
         _keep_declarations_only(file)
         if outline.map_entry_options:
             _restore_map_entries(file.message_type)
@@ -211,6 +212,15 @@ def _drop_clashing_json_names(messages: Iterable[DescriptorProto]) -> None:
         for field in message.field:
             if uses[json_name(field)] > 1:
                 field.json_name = field.name
+
+
+def _refuse_broken_unicode(messages: Iterable[DescriptorProto]) -> None:
+    """Escapes can put any bytes into a string literal, and protoc lets them through."""
+    for message in messages:
+        _refuse_broken_unicode(message.nested_type)
+        for field in message.field:
+            if not all(isinstance(text, str) for text in (field.json_name, field.default_value)):
+                raise SchemaError(f"the JSON name or default of {message.name}.{field.name} is not UTF-8")
 
 
 def _keep_declarations_only(file: FileDescriptorProto) -> None:

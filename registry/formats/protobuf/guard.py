@@ -23,13 +23,12 @@ from registry.formats.protobuf.descriptors import (
 from registry.formats.protobuf.plans import takes_null
 from registry.formats.protobuf.well_known import well_known
 
-# `{first}` evaluates the value and `{again}` names it afterwards.
 _MISFITS = {
-    **dict.fromkeys(INTEGER_RANGES, "type({first}) is not int"),
-    "string": "type({first}) is not str",
-    "bytes": "type({first}) is not bytes",
-    "bool": "type({first}) is not bool",
-    "double": "type({first}) is not float or {again} - {again} != 0.0",  # NaN for what is not finite
+    **dict.fromkeys(INTEGER_RANGES, "type({0}) is not int"),
+    "string": "type({0}) is not str",
+    "bytes": "type({0}) is not bytes",
+    "bool": "type({0}) is not bool",
+    "double": "type({0}) is not float or {0} - {0} != 0.0",  # NaN for what is not finite
 }
 
 
@@ -53,52 +52,56 @@ class _Generator:
     def module(self) -> Iterator[str]:
         for message in self._messages:
             yield f"def {self._functions[message.full_name]}(event, room):"
-            yield from (f"    {line}" for line in self._body(message))
+            yield "    try:"
+            yield from (f"        {line}" for line in self._body(message))
+            yield "    except KeyError: return False"
 
     def _body(self, message: MessageType) -> Iterator[str]:
         fields = [field for field in message.fields if not _needs_converting(field)]
         if any(field.is_required for field in message.fields if _needs_converting(field)):
             yield "return False"
             return
-        names = self._constant(frozenset(field.name for field in fields))
-        yield f"if type(event) is not dict or room < 2 or not {names}.issuperset(event): return False"
+        absent = {field.name: None if field.has_presence else zero_value(field) for field in fields}
+        yield "if type(event) is not dict or room < 2: return False"
+        # With the count right, an unknown field means that a known one is missing, which is a KeyError.
+        yield f"if len(event) != {len(fields)}:"
+        yield f"    event = {self._constant(absent)} | event"
+        yield f"    if len(event) != {len(fields)}: return False"
         for field in fields:
             yield from self._repeated(field) if field.is_repeated else self._singular(field)
         for oneof in message.oneofs:
-            if len(oneof.fields) > 1:
-                members = self._constant(frozenset(field.name for field in oneof.fields))
-                yield f"if len({members}.intersection(event)) > 1: return False"
+            members = [self._fetch(field) for field in oneof.fields if field.name in absent]
+            if len(members) > 1:
+                yield f"if [{', '.join(members)}].count(None) < {len(members) - 1}: return False"
         yield "return True"
 
     def _singular(self, field: FieldType) -> Iterator[str]:
-        name = self._constant(field.name)
-        if field.has_presence:
-            misfit = self._misfit(field, "value", "value", levels=1)
-            yield f"value = event.get({name})"
-            yield f"if {'' if field.is_required else 'value is not None and '}({misfit}): return False"
-        else:
-            fetch = f"event.get({name}, {self._constant(zero_value(field))})"
-            yield f"if {self._misfit(field, f'value := {fetch}', 'value', levels=1)}: return False"
+        is_set = "value is not None and " if field.has_presence and not field.is_required else ""
+        yield f"value = {self._fetch(field)}"
+        yield f"if {is_set}({self._misfit(field, 'value', levels=1)}): return False"
 
     def _repeated(self, field: FieldType) -> Iterator[str]:
-        misfit = self._misfit(element(field), "item", "item", levels=2)
-        yield f"value = event.get({self._constant(field.name)}, {self._constant(zero_value(field))})"
+        misfit = self._misfit(element(field), "item", levels=2)
+        yield f"value = {self._fetch(field)}"
         if is_map(field):
             yield "if type(value) is not dict: return False"
             yield "for key, item in value.items():"
-            yield f"    if {self._misfit(map_key(field), 'key', 'key', levels=2)} or {misfit}: return False"
+            yield f"    if {self._misfit(map_key(field), 'key', levels=2)} or {misfit}: return False"
         else:
             yield "if type(value) is not list: return False"
             yield "for item in value:"
             yield f"    if {misfit}: return False"
 
-    def _misfit(self, field: FieldType, first: str, again: str, *, levels: int) -> str:
+    def _fetch(self, field: FieldType) -> str:
+        return f"event[{self._constant(field.name)}]"
+
+    def _misfit(self, field: FieldType, variable: str, *, levels: int) -> str:
         if field.message_type is not None:
-            return f"not {self._functions[field.message_type.full_name]}({first}, room - {levels})"
+            return f"not {self._functions[field.message_type.full_name]}({variable}, room - {levels})"
         if field.enum_type is not None:
             symbols = self._constant(frozenset(names_by_number(field.enum_type).values()))
-            return f"type({first}) is not str or {again} not in {symbols}"
-        return _MISFITS[type_keyword(field.type)].format(first=first, again=again)
+            return f"type({variable}) is not str or {variable} not in {symbols}"
+        return _MISFITS[type_keyword(field.type)].format(variable)
 
     def _constant(self, value: object) -> str:
         name = f"constant_{len(self.constants)}"

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from google.protobuf import message_factory, text_encoding, text_format
+from google.protobuf import text_encoding, text_format
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError, Message
 
 from registry.errors import SchemaError
-from registry.formats.protobuf.descriptors import unknown_fields
+from registry.formats.protobuf.descriptors import message_class, unknown_fields
 
 
 def read_options(options: Message, pool: DescriptorPool) -> Message:
@@ -21,9 +21,10 @@ def read_options(options: Message, pool: DescriptorPool) -> Message:
     except KeyError:
         return options
     try:
-        return message_factory.GetMessageClass(descriptor).FromString(options.SerializePartialToString())
+        readable: Message = message_class(descriptor).FromString(options.SerializePartialToString())
     except DecodeError:
         raise SchemaError("a custom option holds bytes that do not fit its type") from None
+    return readable
 
 
 def custom_options(options: Message, pool: DescriptorPool) -> dict[str, Any]:
@@ -90,7 +91,10 @@ def _names(*declarations: Iterable[Any]) -> Iterator[str]:
 def _literal(option: FieldDescriptor, value: Any) -> str:
     if isinstance(value, Message):
         # With an empty pool, an Any is printed as its bytes and needs no import to be read back.
-        body = text_format.MessageToString(value, as_one_line=True, descriptor_pool=DescriptorPool())
+        try:
+            body = text_format.MessageToString(value, as_one_line=True, descriptor_pool=DescriptorPool())
+        except (TypeError, UnicodeError):
+            raise SchemaError(f"the option {option.full_name} holds text that is not UTF-8") from None
         return f"{{ {body} }}" if body else "{}"
     if option.enum_type is not None and value in option.enum_type.values_by_number:
         return str(option.enum_type.values_by_number[value].name)

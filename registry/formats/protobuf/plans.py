@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
-from google.protobuf import message_factory
 from google.protobuf.message import DecodeError
 
 from registry.formats.protobuf import values
@@ -17,6 +16,7 @@ from registry.formats.protobuf.descriptors import (
     element,
     is_map,
     map_key,
+    message_class,
     reachable_messages,
     type_keyword,
 )
@@ -183,7 +183,7 @@ class Plan:
     """How one message type is checked, written and read."""
 
     def __init__(self, message: MessageType, plans: Plans) -> None:
-        self.message_class: Any = message_factory.GetMessageClass(message)
+        self.message_class = message_class(message)
         self._message = message
         self._plans = plans
         self._required = [field.name for field in message.fields if field.is_required]
@@ -228,7 +228,7 @@ class Plan:
         return value | {name: lower(value[name]) for name, lower in self._lowerings if name in value}
 
     def serialize(self, value: dict[str, Any]) -> bytes:
-        return self.serialize_lowered(self.lower(value) if self._well_known_roles else value)
+        return self.serialize_lowered(self.lower(value) if self._lowerings else value)
 
     def serialize_lowered(self, lowered: Any) -> bytes:
         message = self.message_class(**lowered) if isinstance(lowered, dict) else lowered
@@ -267,8 +267,11 @@ class Plan:
 
     @cached_property
     def _lowerings(self) -> list[tuple[str, _Lower]]:
-        nested = [field for field in self._message.fields if element(field).message_type is not None]
-        return [(field.name, self._plans.lowering_of(field)) for field in nested]
+        return [
+            (field.name, self._plans.lowering_of(field))
+            for field in self._message.fields
+            if (inner := element(field).message_type) and self._plans.of(inner)._well_known_roles
+        ]
 
     @cached_property
     def _well_known_roles(self) -> set[str]:

@@ -7,12 +7,11 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, Literal
 
-from google.protobuf import message_factory
-
 from registry.formats.protobuf.descriptors import (
     SCALAR_KINDS,
     FieldType,
     MessageType,
+    message_class,
     type_keyword,
     unknown_fields,
 )
@@ -163,7 +162,7 @@ def _read_json(message: Any) -> Any:
 
 def _write_json(value: Any, descriptor: MessageType) -> Any:
     # Given a dict, the constructor would have to guess whether it is a Struct's content or its fields.
-    message: Any = message_factory.GetMessageClass(descriptor)()
+    message = message_class(descriptor)()
     _fill_json(message, value)
     return message
 

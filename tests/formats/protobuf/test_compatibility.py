@@ -1,5 +1,6 @@
 import re
 from collections import defaultdict
+from pprint import pformat
 
 import pytest
 from hypothesis import assume, given, settings
@@ -56,9 +57,11 @@ def agree(written, read):
 def goes_wrong(writer, reader, event):
     payload = writer.codec(OPTIONS).encode(event)[1]
     try:
-        return reader.codec(OPTIONS).decode(payload, writer) != writer.codec(OPTIONS).decode(payload)
+        read = reader.codec(OPTIONS).decode(payload, writer)
     except InvalidEvent:
         return True
+    # As text, because Python calls True and 1 equal.
+    return pformat(read) != pformat(writer.codec(OPTIONS).decode(payload))
 
 
 BREAKING = [
@@ -203,7 +206,7 @@ def test_each_disagreement_with_karapace_and_buf_is_a_stated_policy():
     }
 
 
-@pytest.mark.parametrize("written", [kind for kind in SCALARS if kind != "bool"])
+@pytest.mark.parametrize("written", SCALARS)
 def test_a_scalar_type_may_change_exactly_when_every_value_survives(written):
     def with_type(kind):
         return compiled(build_file("proto3", [("id", 1, kind, "plain")], []), message="p.M")

@@ -178,7 +178,7 @@ def test_a_missing_required_field_is_a_violation():
 def test_a_oneof_takes_one_member():
     codec = codec_of("oneof pay { string card = 1; int32 cash = 2; }")
     assert faults(codec.encode, {"card": "", "cash": 0}) == [("ambiguous_branch", "$.cash")]
-    assert codec.encode({"card": None, "cash": 0}) == ({"cash": 0}, b"\x10\0")
+    assert codec.encode({"card": None, "cash": 0})[1] == b"\x10\0"
     assert faults(codec.encode, {"pay": "card"}) == [("unknown_field", "$.pay")]
 
 

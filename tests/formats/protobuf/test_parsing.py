@@ -10,7 +10,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from registry.errors import SchemaError
 from registry.formats import CodecOptions, Reference, SchemaSource, format_of
 from registry.formats.framing import split_message_indexes
-from registry.formats.protobuf import message_at
+from registry.formats.protobuf import compiler, message_at
 from registry.formats.protobuf.builtin_files import BUILTIN_FILES, builtin_file
 from registry.paths import walk_fields
 from registry.shapes import Kind
@@ -40,6 +40,8 @@ def refusal(text, **source):
         ('{"type": "string"}', 1, "Expected top-level statement"),
         ("nonsense", 1, "Expected top-level statement"),
         (HEAD + "message M { \0 }", 2, "Invalid control characters"),
+        (HEAD + r'message M { int32 a = 1 [json_name = "\xff"]; }', None, "M.a is not UTF-8"),
+        (r'message M { optional string a = 1 [default = "\xff"]; }', None, "M.a is not UTF-8"),
         (" \n", None, "empty"),
         (HEAD + "message M {" * 1000, None, "nested more than 64"),
     ],
@@ -140,6 +142,12 @@ def test_a_file_without_a_message_is_valid_but_has_no_codec():
         schema.codec(CodecOptions())
 
 
+def test_an_endless_chain_of_types_has_no_codec():
+    text = HEAD + "".join(f"message M{n} {{ M{(n + 1) % 1500} next = 1; }}" for n in range(1500))
+    with pytest.raises(SchemaError, match="chain of message types"):
+        parse(text).codec(CodecOptions())
+
+
 def test_two_versions_of_one_message_live_side_by_side():
     old, new = schema_of("int32 a = 1;"), schema_of("string a = 1;")
     assert old.codec(CodecOptions()).encode({"a": 1})[1] == b"\x08\x01"
@@ -150,6 +158,21 @@ def test_threads_compile_at_once():
     with ThreadPoolExecutor(3) as threads:
         names = threads.map(lambda number: parse(f"{HEAD}message T{number} {{}}").name, range(30))
     assert list(names) == [f"T{number}" for number in range(30)]
+
+
+def test_a_compiler_that_overruns_its_time_is_stopped(monkeypatch):
+    monkeypatch.setattr(compiler, "_TIMEOUT_SECONDS", 0.001)
+    monkeypatch.setattr(compiler, "_idle", [])
+    huge = HEAD + "".join(f"message M{number} {{ int32 a = 1; }}" for number in range(50_000))
+    assert "did not finish" in refusal(huge).cause
+
+
+def test_a_compiler_that_has_left_is_replaced(monkeypatch):
+    gone = compiler._Compiler()
+    gone.close()
+    monkeypatch.setattr(compiler, "_idle", [gone])
+    assert parse(HEAD + "message AfterTheBreak {}").name == "AfterTheBreak"
+    compiler._idle.pop().close()
 
 
 def test_a_forked_child_and_its_parent_both_compile():
