@@ -37,6 +37,9 @@ class Receipt:
     event_id: str
     version: str
     warnings: Sequence[Violation]
+    key_size: int = field(default=0, repr=False)
+    value_size: int = field(default=0, repr=False)
+    """In bytes, as written."""
 
 
 @dataclass(slots=True)

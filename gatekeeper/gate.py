@@ -23,6 +23,7 @@ Checked = tuple[Any, bytes | None, bytes | None, Sequence[Violation]]
 
 class Gate:
     def __init__(self, registered: Registered, settings: Settings, series: Series) -> None:
+        self.registered = registered
         contract = self.contract = registered.contract
         validator = self.validator = Validator(contract, settings.limits)
         self.topic = contract.topic

@@ -34,7 +34,8 @@ class UncheckedParcel:
 
     def delivered(self, partition: int, offset: int) -> None:
         self._series.settle("published", self._arrived)
-        self._report(Receipt(self.topic, partition, offset, self._event_id, "", ()))
+        sizes = len(self.key or b""), len(self.data or b"")
+        self._report(Receipt(self.topic, partition, offset, self._event_id, "", (), *sizes))
 
     def failed(self, error: GatekeeperError) -> None:
         self._series.settle(error.outcome, self._arrived)

@@ -115,7 +115,19 @@ class Passage:
             series.lag.observe(lag)
             if gate.freshness is not None and lag > gate.freshness:
                 series.late_events += 1
-        self._report(Receipt(self.topic, partition, offset, self.event_id, gate.version, self.violations))
+        key_size, value_size = len(self.key or b""), len(self.data or b"")
+        self._report(
+            Receipt(
+                self.topic,
+                partition,
+                offset,
+                self.event_id,
+                gate.version,
+                self.violations,
+                key_size,
+                value_size,
+            )
+        )
 
     def failed(self, error: GatekeeperError) -> None:
         if self._is_letter:

@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from gatekeeper.errors import DeliveryFailed
@@ -85,15 +85,18 @@ class TopicAdmin:
             return None
         return None if entry is None else entry.value or None
 
-    def _topic_error(self, topic: str) -> KafkaError | None:
+    def metadata(self, topic: str | None = None) -> ClusterMetadata:
         try:
-            metadata = self._client.list_topics(topic, timeout=self._timeout)
+            return self._client.list_topics(topic, timeout=self._timeout)
         except KafkaException as error:
             self._client.poll(0)  # serves error_cb, which knows of a refused connection or login
             reason = next(filter(None, reversed(self._client_errors)), error.args[0].str())
             raise DeliveryFailed(
                 f"cannot reach Kafka: {reason}", code="kafka_unavailable", retriable=True
             ) from None
+
+    def _topic_error(self, topic: str) -> KafkaError | None:
+        metadata = self.metadata(topic)
         if not self.is_mock and (metadata.cluster_id or "").startswith("mockCluster"):
             # librdkafka's mock cluster answers no admin request. Its topics come from being asked for.
             self.is_mock = True

@@ -90,5 +90,8 @@ class MockTopics(Topics):
         self._describe(name)
         return name
 
+    def stop(self):
+        del self._host
+
     def _describe(self, topic):
         return self._host.list_topics(topic, timeout=_SECONDS).topics[topic]

@@ -1,0 +1,1 @@
+"""The gate over HTTP. It reads requests and words answers; every verdict is the library's."""

@@ -1,0 +1,77 @@
+"""A request's body, piece by piece.
+
+gzip is inflated here because aiohttp takes a stream that was cut short for a whole one.
+"""
+
+import asyncio
+import zlib
+
+from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
+
+from gatekeeper.proxy.refusals import Refusal, too_large
+
+PIECE_BYTES = 32_768
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+
+class Body:
+    def __init__(self, request: web.Request) -> None:
+        self._content = request.content
+
+    async def read(self) -> bytes:
+        """The next piece, or nothing at the end."""
+        await asyncio.sleep(0)  # a body that is all there must not keep the loop to itself
+        try:
+            return await self._content.read(PIECE_BYTES)
+        except (OSError, HttpProcessingError, web.RequestPayloadError):
+            raise Refusal("incomplete_body", "the body broke off before its end") from None
+
+
+class GzipBody(Body):
+    def __init__(self, request: web.Request, limit: int) -> None:
+        super().__init__(request)
+        self._limit = limit
+        self._size = 0
+        self._member = zlib.decompressobj(_GZIP_WINDOW)
+        self._pending = b""
+
+    async def read(self) -> bytes:
+        await asyncio.sleep(0)
+        while not (piece := self._inflate()):
+            if self._pending:
+                continue
+            self._pending = await super().read()
+            if not self._pending:
+                if not self._member.eof:
+                    raise Refusal("bad_gzip", "the gzip stream is cut short")
+                break
+        self._size += len(piece)
+        if self._size > self._limit:
+            raise too_large("the decompressed body", self._limit)
+        return piece
+
+    def _inflate(self) -> bytes:
+        if self._member.eof:
+            if not self._pending:
+                return b""
+            self._member = zlib.decompressobj(_GZIP_WINDOW)
+        try:
+            piece = self._member.decompress(self._pending, PIECE_BYTES)
+        except zlib.error:
+            raise Refusal("bad_gzip", "the body is not valid gzip") from None
+        self._pending = self._member.unused_data if self._member.eof else self._member.unconsumed_tail
+        return piece
+
+
+def open_body(request: web.Request, inflated_limit: int) -> Body:
+    match ",".join(request.headers.getall(hdrs.CONTENT_ENCODING, ())).lower():
+        case "" | "identity":
+            return Body(request)
+        case "gzip" | "x-gzip":
+            return GzipBody(request, inflated_limit)
+    raise Refusal("unsupported_media_type", "the only Content-Encoding is gzip")
+
+
+def too_slow(seconds: float) -> Refusal:
+    return Refusal("body_timeout", f"the body did not arrive within {seconds:g} s", retriable=True)

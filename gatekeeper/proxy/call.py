@@ -1,0 +1,246 @@
+"""One request: who sent it, what it holds of the worker's capacity, and how its events are counted.
+
+Every event is counted once: by the gate if it gets there, and otherwise here, as refused.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeAlias
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
+from multidict import istr
+
+from gatekeeper.batch import Batch, tell
+from gatekeeper.dispatcher import Dispatcher, producer_header
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.events import Event, Header, Result
+from gatekeeper.proxy.body import open_body, too_slow
+from gatekeeper.proxy.capacity import Capacity, shutting_down
+from gatekeeper.proxy.refusals import Refusal, status_of, too_large
+from gatekeeper.proxy.settings import ProxySettings
+from registry.auth import AccessControl, Principal
+
+log = logging.getLogger(__name__)
+
+CallHandler: TypeAlias = Callable[["Call"], Awaitable[web.StreamResponse]]
+ErrorWording: TypeAlias = Callable[[GatekeeperError], web.Response]
+
+_OPTION_HEADERS = tuple(
+    map(
+        istr,
+        ("Idempotency-Key", "Gatekeeper-Key", "Gatekeeper-Contract", "Gatekeeper-Version", "traceparent"),
+    )
+)
+_TRACE_HEADERS = ("traceparent", "tracestate")
+_ATTRIBUTION_SECONDS = 1
+
+
+class Proxy:
+    """What the requests of one worker share."""
+
+    def __init__(self, gate: Dispatcher, access: AccessControl | None) -> None:
+        self.gate = gate
+        self.access = access
+        self.settings = ProxySettings.extending(gate.settings)
+        self.limits = self.settings.limits
+        self.capacity = Capacity(self.settings)
+
+    def handler(self, handle: CallHandler, wording: ErrorWording, *, publishes: bool) -> Handler:
+        """`handle` behind access control and the limits. A middleware would cost several times as much."""
+
+        async def guarded(request: web.Request) -> web.StreamResponse:
+            call = Call(self, request, uncounted=int(publishes))
+            try:
+                if self.access is not None:
+                    await call.authorize(self.access)
+                call.admit()
+                return await handle(call)
+            except Exception as error:
+                refusal = as_refusal(error)
+                await call.count_as_refused(refusal)
+                response = wording(refusal)
+                if not self.capacity.is_open or refusal.code == "body_timeout":
+                    response.force_close()
+                return response
+            finally:
+                call.finish()
+
+        return guarded
+
+
+class Call:
+    __slots__ = ("_bytes", "_is_admitted", "_producer", "caller", "proxy", "request", "topic", "uncounted")
+
+    def __init__(self, proxy: Proxy, request: web.Request, uncounted: int) -> None:
+        self.proxy = proxy
+        self.request = request
+        self.topic = request.match_info.get("topic", "")
+        self.caller: Principal | None = None
+        self.uncounted = uncounted
+        """Events that the gate has not seen. A body that cannot be cut into events counts as one."""
+        self._producer: Header | None = None
+        self._is_admitted = False
+        self._bytes = 0
+
+    async def authorize(self, access: AccessControl) -> None:
+        caller = self.caller = await access.authenticate(self.request.headers.get(hdrs.AUTHORIZATION))
+        if caller is None:
+            raise Refusal("unauthenticated", "send a valid secret, with Basic or Bearer")
+        if self.topic and not caller.can_publish(self.topic):
+            raise Refusal("forbidden", f"'{caller.name}' may not publish to this topic")
+        self._producer = producer_header(caller.name)
+
+    def admit(self) -> None:
+        if not self.proxy.capacity.is_open:
+            raise shutting_down()
+        self.proxy.capacity.requests.take(1)
+        self._is_admitted = True
+
+    def hold(self, size: int) -> None:
+        """Say how many bytes of the body are in memory now. Raises Overloaded."""
+        self.proxy.capacity.bytes.take(size - self._bytes)
+        self._bytes = size
+
+    def finish(self) -> None:
+        self.proxy.capacity.bytes.used -= self._bytes
+        self.proxy.capacity.requests.used -= self._is_admitted
+
+    def media_type(self, accepted: Collection[str]) -> str:
+        """A charset is ignored: JSON is UTF-8."""
+        given = self.request.headers.get(hdrs.CONTENT_TYPE, "")
+        if given not in accepted and (given := given.partition(";")[0].strip().lower()) not in accepted:
+            raise Refusal("unsupported_media_type", f"the Content-Type must be {' or '.join(accepted)}")
+        return given
+
+    async def read(self, limit: int) -> bytes:
+        request = self.request
+        content = request.content
+        limit = min(limit, self.proxy.settings.max_request_bytes)
+        is_plain = hdrs.CONTENT_ENCODING not in request.headers
+        if is_plain and content.is_eof() and content.total_bytes <= limit and not content.exception():
+            self.hold(content.total_bytes)  # it came with the headers, so it needs no deadline
+            return content.read_nowait()
+        if is_plain and (request.content_length or 0) > limit:
+            raise too_large("the body", limit)
+        try:
+            async with asyncio.timeout(self.proxy.settings.body_timeout):
+                return await self._read_pieces(limit)
+        except TimeoutError:
+            raise too_slow(self.proxy.settings.body_timeout) from None
+
+    async def _read_pieces(self, limit: int) -> bytes:
+        body, pieces = open_body(self.request, limit), []
+        while piece := await body.read():
+            if self._bytes + len(piece) > limit:
+                raise too_large("the body", limit)
+            self.hold(self._bytes + len(piece))
+            pieces.append(piece)
+        return b"".join(pieces)
+
+    def options(self) -> Event | None:
+        """What the request's headers say, as an event with no value yet. None if they say nothing."""
+        headers = self.request.headers
+        event_id, key, contract, version, trace = map(headers.get, _OPTION_HEADERS)
+        if event_id is key is contract is version is trace is None:
+            return None
+        traces = [(name, _as_sent(headers[name])) for name in _TRACE_HEADERS if trace and name in headers]
+        return Event(
+            None,
+            key=None if key is None else _as_sent(key),
+            headers=traces,
+            event_id=event_id,
+            contract=contract,
+            version=version,
+        )
+
+    def expect(self, events: int) -> None:
+        """Note how many events the body holds."""
+        limit = self.proxy.settings.max_batch_events
+        if events > limit:
+            raise Refusal("too_many_events", f"a request holds at most {limit:,} events")
+        self.uncounted = events
+
+    async def publish(self, event: Any) -> Result:
+        events = self.proxy.capacity.events
+        events.take(1)
+        try:
+            outcome: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+            self.uncounted = 0
+            self.proxy.gate.submit(self.topic, event, partial(tell, outcome), self._producer)
+            return await outcome
+        finally:
+            events.used -= 1
+
+    async def publish_all(self, events: Iterable[Any]) -> list[Result]:
+        """The results of the expected events, in order. An error in place of an event is its result."""
+        refused: dict[int, GatekeeperError] = {}
+
+        def readable() -> Iterator[Any]:
+            for index, event in enumerate(events):
+                self.uncounted -= 1
+                if isinstance(event, GatekeeperError):
+                    refused[index] = event
+                    self._count_refused(1)
+                else:
+                    yield event
+
+        expected, allowance = self.uncounted, self.proxy.capacity.events
+        allowance.take(expected)
+        try:
+            batch = Batch(self.proxy.gate, self.topic, self._producer)
+            await batch.add_all(readable())
+            results = await batch.results()
+        finally:
+            allowance.used -= expected
+        for index, error in refused.items():
+            results.insert(index, error)
+        return results
+
+    async def count_as_refused(self, error: GatekeeperError) -> None:
+        if not self.uncounted:
+            return
+        if error.code == "unauthenticated":  # strangers must not spend a topic's error budget
+            self.proxy.gate.count_refused(None, self.uncounted)
+        else:
+            if status_of(error) not in (404, 503):
+                await self._learn_topic()
+            self._count_refused(self.uncounted)
+        self.uncounted = 0
+
+    async def _learn_topic(self) -> None:
+        """A topic's very first request may be a bad one, and its owner should see that too."""
+        with suppress(GatekeeperError, TimeoutError):
+            async with asyncio.timeout(_ATTRIBUTION_SECONDS):
+                await self.proxy.gate.catalog.route(self.topic)
+
+    def _count_refused(self, events: int) -> None:
+        self.proxy.gate.count_refused(self.topic, events, self.request.headers.get("Gatekeeper-Contract"))
+
+
+def as_refusal(error: Exception) -> GatekeeperError:
+    if isinstance(error, GatekeeperError):
+        return error
+    log.error("a request failed unexpectedly", exc_info=error)
+    return Refusal("internal_error", f"the request could not be handled: {type(error).__name__}")
+
+
+def numbered(options: Event | None, index: int, value: Any) -> Event:
+    """One of a request's several events. Each has an id of its own, which a retry gives it again."""
+    if options is None:
+        return Event(value)
+    return Event(
+        value,
+        key=options.key,
+        headers=options.headers,
+        event_id=options.event_id and f"{options.event_id}:{index}",
+        contract=options.contract,
+        version=options.version,
+    )
+
+
+def _as_sent(header: str) -> bytes:
+    return header.encode(errors="surrogateescape")

@@ -1,0 +1,49 @@
+"""What one worker holds at once. These three counts are what bounds its memory."""
+
+import asyncio
+
+from gatekeeper.errors import Overloaded
+from gatekeeper.proxy.settings import ProxySettings
+
+_DRAIN_POLL = 0.01
+
+
+class Allowance:
+    __slots__ = ("_limit", "_what", "used")
+
+    def __init__(self, limit: int, what: str) -> None:
+        self.used = 0
+        self._limit = limit
+        self._what = what
+
+    def take(self, amount: int) -> None:
+        if self.used + amount > self._limit:
+            raise Overloaded(f"the proxy holds as many {self._what} as it may; try again shortly")
+        self.used += amount
+
+
+class Capacity:
+    def __init__(self, settings: ProxySettings) -> None:
+        # Never less than one request may need, or "try again" would be a lie.
+        self.requests = Allowance(settings.max_requests, "requests")
+        self.bytes = Allowance(max(settings.max_buffered_bytes, settings.max_request_bytes), "bytes")
+        self.events = Allowance(max(settings.max_in_flight, settings.max_batch_events), "events")
+        self.is_ready = True
+        self.is_open = True
+        self.idle_streams: set[asyncio.Timeout] = set()
+        self._drain_delay = settings.drain_delay
+
+    async def drain(self) -> None:
+        """Fail readiness, then refuse new requests, then wait for those that were accepted."""
+        self.is_ready = False
+        await asyncio.sleep(self._drain_delay)
+        self.is_open = False
+        for wait in self.idle_streams:
+            if not wait.expired():
+                wait.reschedule(0)
+        while self.requests.used:  # noqa: ASYNC110 (an Event would cost every request a little)
+            await asyncio.sleep(_DRAIN_POLL)
+
+
+def shutting_down() -> Overloaded:
+    return Overloaded("this proxy is shutting down; try again", code="shutting_down")

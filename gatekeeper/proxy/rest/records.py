@@ -1,0 +1,210 @@
+"""From a REST Proxy record to an event for the gate, whatever way its key and value are given."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+from aiohttp import web
+
+from gatekeeper.catalog import Route
+from gatekeeper.dead_letters.envelope import Unreadable
+from gatekeeper.events import Event
+from gatekeeper.gate import Gate
+from gatekeeper.proxy.call import Call
+from gatekeeper.proxy.refusals import Refusal
+from gatekeeper.proxy.rest.requests import SCHEMALESS, DataType, Datum
+from gatekeeper.proxy.rest.schemas import SCHEMA_TYPES, Naming, SenderSchema, SenderSchemas
+from registry.client import RegistryError
+from registry.contracts.model import Contract
+from registry.formats import SchemaSource, SchemaType
+from registry.formats.framing import frame_prefix, is_framed, split_frame
+from registry.formats.json_text import dumps, to_plain_json
+from registry.formats.scalars import Mismatch, to_bytes
+from registry.violations import InvalidEvent
+
+Side: TypeAlias = Literal["key", "value"]
+SENDER_SCHEMAS = web.AppKey("sender_schemas", SenderSchemas)
+_DATA_TYPES = {schema_type: data_type for data_type, schema_type in SCHEMA_TYPES.items()}
+
+
+class Form(NamedTuple):
+    """How a key or a value is written, for the answer to say."""
+
+    type: DataType | None = None
+    subject: str | None = None
+    schema_id: int | None = None
+
+
+@dataclass(slots=True)
+class Converted:
+    event: Event
+    gate: Gate | None = None
+    """None on a pass-through topic."""
+    key_form: Form = field(default_factory=Form)
+    value_form: Form = field(default_factory=Form)
+
+
+class Converter:
+    """Converts the records of one topic. Each method may raise GatekeeperError."""
+
+    def __init__(self, call: Call, route: Route) -> None:
+        self._dispatcher = call.proxy.gate
+        self._schemas = call.request.app[SENDER_SCHEMAS]
+        self._route = route
+
+    @classmethod
+    async def open(cls, call: Call) -> Self:
+        await call.proxy.gate.open_topic(call.topic)
+        return cls(call, await call.proxy.gate.catalog.route(call.topic))
+
+    async def convert(self, event: Event, key: Datum | None, value: Datum | None) -> Converted:
+        """Fill in the key and value of `event`, which has the request's options."""
+        converted = Converted(event)
+        if self._route.unchecked:
+            event.value, converted.value_form = await self._as_written(value, "value")
+        else:
+            await self._read_value(converted, value or Datum())
+        if key is not None and key.data is not None:
+            await self._read_key(converted, key)
+        return converted
+
+    async def _read_value(self, converted: Converted, datum: Datum) -> None:
+        event = converted.event
+        raw = _bytes_of(datum, "value") if datum.type in ("BINARY", "STRING") else None
+        sender = await self._named_schema(datum, "value")
+        self._choose_contract(event, self._contracts_meant(raw, sender, datum.subject))
+        gate = converted.gate = await self._dispatcher.gate(self._route.topic, event.contract, event.version)
+        converted.key_form, converted.value_form = _forms(gate)
+        if raw is not None:
+            event.value = await self._decode(raw, gate)
+        elif datum.data is None or datum.type == "JSON":
+            event.value = datum.data
+        elif sender is None or sender.schema is gate.validator.schema:
+            event.value = gate.validator.schema.from_native_json(datum.data)
+        else:
+            try:
+                event.value = _as_meant(datum.data, sender, gate.contract.schema_source.type)
+            except InvalidEvent as error:  # to guess what its other fields mean could publish a wrong value
+                event.value = Unreadable(dumps(datum.data), error.violations)
+
+    async def _read_key(self, converted: Converted, datum: Datum) -> None:
+        """Where the contract makes the key, the sender's only has to agree with it. Elsewhere it is kept."""
+        event, gate = converted.event, converted.gate
+        if gate is None or gate.contract.key is None:
+            event.key, converted.key_form = await self._as_written(datum, "key")
+            return
+        source = gate.contract.key.schema_source
+        if datum.type in ("BINARY", "STRING"):
+            event.key = _bytes_of(datum, "key")
+        elif sender := await self._named_schema(datum, "key"):
+            with _fitting("key"):
+                event.key = _as_meant(datum.data, sender, source and source.type)
+        else:
+            event.key = datum.data
+
+    async def _as_written(self, datum: Datum | None, side: Side) -> tuple[bytes | None, Form]:
+        """The bytes that REST Proxy would write."""
+        if datum is None or datum.data is None:
+            return None, Form()
+        if datum.type in SCHEMALESS:
+            return _bytes_of(datum, side), Form(datum.type)
+        naming = self._naming(datum, side)
+        if naming.source and datum.subject_name_strategy in ("RECORD_NAME", "TOPIC_RECORD_NAME"):
+            prefix = "" if datum.subject_name_strategy == "RECORD_NAME" else f"{self._route.topic}-"
+            record = (await self._schemas.find(self._route, naming)).schema.name
+            naming = naming._replace(subject=f"{prefix}{record}")
+        sender = await self._schemas.find(self._route, naming._replace(needs_id=True))
+        with _fitting(side):
+            _, payload = sender.codec.encode(sender.schema.from_native_json(datum.data))
+        form = Form(_DATA_TYPES[sender.schema.source.type], naming.subject, sender.id)
+        return frame_prefix(sender.id or 0, sender.codec.message_indexes) + payload, form
+
+    def _naming(self, datum: Datum, side: Side) -> Naming:
+        source = None
+        if datum.type in SCHEMA_TYPES and datum.schema_text is not None:
+            source = SchemaSource(SCHEMA_TYPES[datum.type], datum.schema_text)
+        subject = datum.subject or f"{self._route.topic}-{side}"
+        return Naming(subject, source, datum.schema_id, datum.schema_version)
+
+    async def _named_schema(self, datum: Datum, side: Side) -> SenderSchema | None:
+        if datum.schema_text is datum.schema_id is datum.schema_version is None:
+            return None
+        return await self._schemas.find(self._route, self._naming(datum, side))
+
+    def _contracts_meant(
+        self, raw: bytes | None, sender: SenderSchema | None, subject: str | None
+    ) -> list[Contract]:
+        """The versions that have the sender's schema; or else the contract with its name or subject."""
+        versions = sender.versions if sender else ()
+        if raw is not None and is_framed(raw):
+            versions = [entry for entry in self._route.versions if entry.schema_id == split_frame(raw)[0]]
+        name = sender and sender.schema.name
+        return [entry.contract for entry in versions] or [
+            gate.contract
+            for gate in self._route.followed.values()
+            if gate.contract.subject == subject or (name and gate.validator.schema.name == name)
+        ]
+
+    def _choose_contract(self, event: Event, meant: list[Contract]) -> None:
+        """Headers choose first. A schema pins its major, so a sender can move by changing its schema."""
+        meant = [contract for contract in meant if event.contract in (None, contract.contract_id)]
+        if len({contract.contract_id for contract in meant}) != 1:
+            return
+        event.contract = meant[0].contract_id
+        majors = [contract.semver.major for contract in meant]
+        in_force = self._route.followed.get(event.contract)
+        if event.version is None and (in_force is None or in_force.contract.semver.major not in majors):
+            event.version = str(max(majors))
+
+    async def _decode(self, raw: bytes, gate: Gate) -> Any:
+        """Bytes are Confluent-framed, or JSON text, or the bare payload of a contract without framing."""
+        schema_type = gate.contract.schema_source.type
+        if gate.contract.framing == "none" and schema_type != "JSON":
+            with suppress(InvalidEvent):
+                return gate.validator.codec.decode(raw)
+        try:
+            return await self._schemas.decoder.decode(raw, schema_type)
+        except RegistryError as error:
+            raise Refusal("registry_unavailable", str(error), retriable=True) from None
+
+
+def _forms(gate: Gate) -> tuple[Form, Form]:
+    contract, ids = gate.contract, gate.registered
+    key = Form("STRING")
+    if contract.key is not None and (source := contract.key.schema_source) is not None:
+        key = Form(_DATA_TYPES[source.type], f"{gate.topic}-key", ids.key_schema_id)
+    return key, Form(_DATA_TYPES[contract.schema_source.type], contract.subject, ids.schema_id)
+
+
+def _bytes_of(datum: Datum, side: Side) -> bytes | None:
+    if datum.data is None:
+        return None
+    if datum.type == "JSON":
+        return dumps(datum.data)
+    if not isinstance(datum.data, str):
+        raise Refusal("unreadable", f"the {side} must be a string, since its type is {datum.type}")
+    return datum.data.encode() if datum.type == "STRING" else from_base64(datum.data, f"the {side}")
+
+
+def from_base64(text: str, what: str) -> bytes:
+    try:
+        return to_bytes(text)
+    except Mismatch:
+        raise Refusal("unreadable", f"{what} is not valid base64") from None
+
+
+def _as_meant(document: Any, sender: SenderSchema, target: SchemaType | None) -> Any:
+    """The data as the sender's schema means it: a count of microseconds becomes a time, say."""
+    if sender.schema.source.type == "JSON":
+        return document
+    value, _ = sender.codec.encode(sender.schema.from_native_json(document))
+    return to_plain_json(value) if target == "JSON" else value
+
+
+@contextmanager
+def _fitting(side: Side) -> Iterator[None]:
+    try:
+        yield
+    except InvalidEvent as error:
+        raise Refusal("unreadable", f"the {side} does not fit its schema: {error}") from None

@@ -1,0 +1,133 @@
+"""The schema that a sender names. It only says how to read the sender's data: the contract still judges it.
+
+Nothing is ever registered from here, or a right to publish would be a right to change the contract.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gatekeeper.catalog import Route
+from gatekeeper.decoding import Decoder
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.proxy.refusals import Refusal
+from gatekeeper.proxy.rest.requests import DataType
+from registry.client import RegistryClient, RegistryError, RegistryUnavailable, segment
+from registry.contracts.model import Registered
+from registry.errors import InputError
+from registry.formats import Codec, CodecOptions, Schema, SchemaSource, SchemaType, parse_schema
+from registry.limits import Limits
+
+SCHEMA_TYPES: dict[DataType, SchemaType] = {"AVRO": "AVRO", "JSONSCHEMA": "JSON", "PROTOBUF": "PROTOBUF"}
+_REMEMBERED = 128
+_FAILURE_SECONDS = 2
+
+
+class Naming(NamedTuple):
+    """A schema as a request names it. With no source, id or version, it is the subject's latest."""
+
+    subject: str
+    source: SchemaSource | None = None
+    id: int | None = None
+    version: int | None = None
+    needs_id: bool = False
+    """The data is to be written with this schema, which must therefore be registered."""
+
+
+@dataclass(frozen=True, slots=True)
+class SenderSchema:
+    schema: Schema
+    codec: Codec
+    id: int | None
+    versions: Sequence[Registered]
+    """The topic's contract versions that have this schema."""
+
+
+class SenderSchemas:
+    """Remembers each answer until the topic's contracts change, and a failure for a moment."""
+
+    def __init__(self, registry: RegistryClient | None, limits: Limits) -> None:
+        self.decoder = Decoder(registry, limits)
+        self._registry = registry
+        self._limits = limits
+        self._answers: dict[tuple[Route, Naming], asyncio.Task[SenderSchema | GatekeeperError]] = {}
+        self._failed_at: dict[tuple[Route, Naming], float] = {}
+        self._parsing = asyncio.Lock()  # senders' schemas get one thread between them
+
+    async def find(self, route: Route, naming: Naming) -> SenderSchema:
+        question = route, naming
+        if question in self._failed_at and self._failed_at[question] + _FAILURE_SECONDS < time.monotonic():
+            self._forget(question)
+        if question not in self._answers:
+            if len(self._answers) >= _REMEMBERED:
+                self._forget(next(iter(self._answers)))
+            self._answers[question] = asyncio.create_task(self._answer(route, naming))
+        answer = await asyncio.shield(self._answers[question])
+        if isinstance(answer, SenderSchema):
+            return answer
+        if question in self._answers:
+            self._failed_at.setdefault(question, time.monotonic())
+        raise answer.copy()
+
+    def _forget(self, question: tuple[Route, Naming]) -> None:
+        del self._answers[question]
+        self._failed_at.pop(question, None)
+
+    async def _answer(self, route: Route, naming: Naming) -> SenderSchema | GatekeeperError:
+        try:
+            source, schema_id = await self._locate(route, naming)
+            async with self._parsing:
+                return await asyncio.to_thread(self._compile, route, source, schema_id)
+        except RegistryUnavailable as error:
+            return Refusal("registry_unavailable", str(error), retriable=True)
+        except RegistryError as error:
+            return Refusal("unknown_schema", f"the schema cannot be looked up: {error}")
+        except InputError as error:
+            return Refusal("bad_schema", f"the schema cannot be used: {error}")
+
+    async def _locate(self, route: Route, naming: Naming) -> tuple[SchemaSource, int | None]:
+        if naming.source is not None and not naming.needs_id:
+            return naming.source, None
+        schema_id = naming.id
+        if schema_id is None:
+            schema_id = (await self._subject_version(naming))["id"]
+        for registered in reversed(route.versions):
+            if registered.schema_id == schema_id:
+                return registered.contract.schema_source, schema_id
+        return await self._client().schema_by_id(schema_id), schema_id
+
+    async def _subject_version(self, naming: Naming) -> Any:
+        if naming.source is None:
+            version = "latest" if naming.version is None else naming.version
+            return await self._client().request(
+                "GET", f"/subjects/{segment(naming.subject)}/versions/{version}"
+            )
+        found = await self._client().version_holding(naming.subject, naming.source, register=False)
+        if found is None:
+            raise RegistryError(f"register it under '{naming.subject}' first; the proxy registers nothing")
+        return found
+
+    def _client(self) -> RegistryClient:
+        if self._registry is None:
+            raise RegistryError("this proxy has no registry")
+        return self._registry
+
+    def _compile(self, route: Route, source: SchemaSource, schema_id: int | None) -> SenderSchema:
+        schema = parse_schema(source, self._limits)
+        versions = [
+            entry for entry in route.versions if schema_id is not None and entry.schema_id == schema_id
+        ]
+        if not versions:
+            text = schema.canonical(normalize=True)
+            versions = [
+                entry for entry in route.versions if self._schema_of(entry).canonical(normalize=True) == text
+            ]
+        if versions:  # the contract knows which message of a Protobuf file is meant
+            schema = self._schema_of(versions[-1])
+        codec = schema.codec(CodecOptions(hide_names=True, limits=self._limits))
+        return SenderSchema(schema, codec, schema_id, versions)
+
+    def _schema_of(self, registered: Registered) -> Schema:
+        return parse_schema(registered.contract.schema_source, self._limits)

@@ -1,0 +1,127 @@
+"""The proxy's own routes: one event, a batch, and a verdict that writes nothing."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from aiohttp import web
+
+from gatekeeper.errors import ContractViolation, GatekeeperError
+from gatekeeper.events import Event, Receipt, Result, Violations
+from gatekeeper.preparation import validate_event
+from gatekeeper.proxy.call import Call, numbered
+from gatekeeper.proxy.refusals import Refusal, error_response, json_response, status_of
+from gatekeeper.proxy.splitting import parse, parse_each, split_container, split_lines
+from registry.limits import Limits
+from registry.violations import Violation
+
+JSON = ("application/json",)
+JSON_LINES = ("application/x-ndjson", "application/jsonl")
+
+
+async def publish_event(call: Call) -> web.Response:
+    result = await call.publish(await _read_event(call))
+    return json_response(describe(result)) if isinstance(result, Receipt) else answer_error(result)
+
+
+async def publish_batch(call: Call) -> web.Response:
+    events, options = await _read_batch(call), call.options()
+    await _check_destination(call, options)
+    if options is not None:
+        events = (
+            event if isinstance(event, Refusal) else numbered(options, index, event)
+            for index, event in enumerate(events)
+        )
+    results = await call.publish_all(events)
+    all_published = all(isinstance(result, Receipt) for result in results)
+    return json_response({"results": list(map(describe, results))}, 200 if all_published else 207)
+
+
+async def validate(call: Call) -> web.Response:
+    given = await _read_event(call)
+    event = given if isinstance(given, Event) else Event(given)
+    found = Violations()
+    if not (await call.proxy.gate.catalog.route(call.topic)).unchecked:
+        found = validate_event(await call.proxy.gate.gate(call.topic, event.contract, event.version), event)
+    verdict = {"valid": not found, "violations": as_json(found)}
+    return json_response(verdict | ({"warnings": as_json(found.warnings)} if found.warnings else {}))
+
+
+def answer_error(error: GatekeeperError) -> web.Response:
+    return error_response(describe(error), status_of(error))
+
+
+def describe(result: Result) -> dict[str, Any]:
+    if not isinstance(result, Receipt):
+        return _describe_error(result)
+    receipt = {
+        "outcome": "published",
+        "partition": result.partition,
+        "offset": result.offset,
+        "event_id": result.event_id,
+        "version": result.version or None,
+    }
+    return receipt | {"warnings": as_json(result.warnings)} if result.warnings else receipt
+
+
+def as_json(violations: Iterable[Violation]) -> list[dict[str, str]]:
+    return [violation.as_json() for violation in violations]
+
+
+def _describe_error(error: GatekeeperError) -> dict[str, Any]:
+    if isinstance(error, ContractViolation):  # its own text would repeat every violation
+        letter = f", and its dead letter was not written: {error.letter_failure}"
+        message = f"the event breaks {error.args[0]}{letter if error.letter_failure else ''}"
+    else:
+        message = str(error)
+    described: dict[str, Any] = {"outcome": error.outcome}
+    if error.event_id is not None:
+        described["event_id"] = error.event_id
+    if error.violations:
+        described["violations"] = as_json(error.violations)
+    described["error"] = {"code": error.code, "message": message, "retriable": error.retriable}
+    return described
+
+
+async def _read_event(call: Call) -> Any:
+    call.media_type(JSON)
+    limits = call.proxy.limits
+    value = parse(await call.read(limits.event_bytes), limits)
+    if (event := call.options()) is None:
+        return value
+    event.value = value
+    return event
+
+
+async def _read_batch(call: Call) -> Iterable[Any]:
+    """Each event, or the refusal of one that cannot be read."""
+    settings, limits = call.proxy.settings, call.proxy.limits
+    is_array = call.media_type(JSON + JSON_LINES) in JSON
+    text = await call.read(settings.max_request_bytes)
+    if not is_array:
+        parts = split_lines(text, settings.max_batch_events)
+    elif (events := _parse_at_once(text, limits)) is not None:
+        call.expect(len(events))
+        return events
+    else:
+        parts = await split_container(text, b"[]", settings.max_batch_events)
+    call.expect(len(parts))
+    return parse_each(parts, limits)
+
+
+def _parse_at_once(text: bytes, limits: Limits) -> list[Any] | None:
+    """The usual array is small and has no fault, and need not be cut first."""
+    with suppress(Refusal):
+        if isinstance(events := parse(text, replace(limits, nesting=limits.nesting + 1)), list):
+            return events
+    return None
+
+
+async def _check_destination(call: Call, options: Event | None) -> None:
+    """What would fail every event alike fails the request, with a status that says so."""
+    gate = call.proxy.gate
+    await gate.open_topic(call.topic)
+    if not (await gate.catalog.route(call.topic)).unchecked:
+        chosen = options or Event(None)
+        await gate.gate(call.topic, chosen.contract, chosen.version)
