@@ -12,7 +12,7 @@ import re2
 
 _ATTEMPTS = 60
 _LONGEST = 100_000
-_ALPHABET = string.ascii_letters + "1234567890_-" + string.punctuation + " \t\néÉαΩжЖ中あ٣€😀"
+_ALPHABET = string.ascii_letters + "1234567890_-" + string.punctuation + " \t\néÉλΩжЖ中あ٣€😀"
 _TOKEN = re.compile(
     r"""(?P<empty>[\^$]|\\[bBAzZ]|\(\?[a-zA-Z-]+\))
       | (?P<lookaround>\(\?<?[=!])
@@ -20,7 +20,8 @@ _TOKEN = re.compile(
       | (?P<close>\))
       | (?P<bar>\|)
       | (?P<repeat>[*+?]|\{\d{1,9}(?:,\d{0,9})?\})[?+]?
-      | (?P<character>\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\\[pPxu]\{[^}]*\}|\\u\w{4}|\\x\w\w|\\[pP]\w|\\.|.)""",
+      | (?P<character>\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]
+                    | \\[pPxu]\{[^}]*\}|\\u\w{4}|\\x\w\w|\\[pP]\w|\\.|.)""",
     re.VERBOSE | re.DOTALL,
 )
 _CODE_POINT = re.compile(r"\\\\|\\u([0-9a-fA-F]{4})|\\[ux]\{([0-9a-fA-F]{1,5})\}")
@@ -53,7 +54,7 @@ _Writer: TypeAlias = Callable[[_Attempt], str]
 def matching_strings(pattern: str, min_length: int = 0, max_length: int | None = None) -> Iterator[str]:
     """Some distinct matches, the plainest first and always the same ones. There may be none.
 
-    The syntax is RE2's or ECMAScript's. With lookaround, which RE2 cannot check, they are only likely to match.
+    The syntax is RE2's or ECMAScript's. Lookaround, which RE2 cannot check, may not be met.
     """
     compiled = _compile(pattern)
     seen = set()

@@ -49,7 +49,7 @@ _SCALARS = [None, True, 0, 1, 2, 2.5, "", "a", "ab", [], {}, {"a": 1}]
 
 
 def random_schema(random, depth=2, *, inside=False):
-    """A 2020-12 schema that may use any keyword. Only `inside` a member or an item may it refer to the root."""
+    """A 2020-12 schema with any keywords. Only `inside` a member or an item may it refer to the root."""
     if random.random() < 0.1:
         return random.choice([True, False, {}, {"$ref": "#"} if inside else True])
     makers = _keywords(random, depth, inside)

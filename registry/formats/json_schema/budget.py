@@ -7,7 +7,7 @@ class Exhausted(Exception):
 
 class Budget:
     def __init__(self, nodes: int) -> None:
-        self._left = 30_000 + 20 * nodes
+        self._left = min(20_000 + 20 * nodes, 300_000)
 
     def spend(self, steps: int = 1) -> None:
         self._left -= steps

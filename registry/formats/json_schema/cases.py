@@ -230,7 +230,7 @@ class Case:
 
     @cached_property
     def extras(self) -> dict[str | None, Nodes]:
-        """What members outside `properties` must satisfy: by a pattern of their name, or None if none fits."""
+        """What members outside `properties` must satisfy, by the pattern of their name or else None."""
         plain = tuple(self.given("additionalProperties"))
         rests = tuple(rest for rest, _ in self._unevaluated("unevaluatedProperties", "additionalProperties"))
         extras: dict[str | None, Nodes] = {None: plain + rests}
@@ -304,8 +304,8 @@ def cases_of(start: Case, choices: Iterable[str] = CHOICES) -> list[Case]:
 def _ways(case: Case, choice: Choice) -> Iterator[Case]:
     node, keyword = choice
     if keyword == "if":
-        yield case.narrowed(node.only("if", "then").children(), (), choice)
-        yield case.narrowed(node.only("else").children(), node.only("if").children(), choice)
+        yield case.narrowed(node.under("if", "then"), (), choice)
+        yield case.narrowed(node.under("else"), node.under("if"), choice)
         return
     branches = node.keywords[keyword]
     exclusive = keyword == "oneOf" and len(branches) <= _MOST_CASES

@@ -1,7 +1,10 @@
 """Events to JSON bytes and back."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import reduce
 from itertools import chain
+from operator import getitem
 from typing import Any
 
 import orjson
@@ -13,9 +16,11 @@ from registry.formats.json_schema.explanations import explain
 from registry.formats.json_schema.fitting import Fitting, has_unknown_fields
 from registry.formats.json_schema.graph import Graph, error_at
 from registry.formats.json_schema.layouts import layout_of, mentioned_names
-from registry.formats.json_schema.nodes import Node, reachable
-from registry.formats.json_schema.plain import Fault, TooDeep, plainness_test, to_plain
+from registry.formats.json_schema.nodes import Node
+from registry.formats.json_schema.plain import Fault, TooDeep, to_plain
+from registry.formats.json_schema.plainness import plainness_test
 from registry.paths import HIDDEN, json_path
+from registry.shapes import Shape
 from registry.violations import Code, InvalidEvent, Violation, schema_violation
 
 _LONGEST_NAME = 200
@@ -24,24 +29,23 @@ _LONGEST_NAME = 200
 class JsonCodec:
     message_indexes = b""
 
-    def __init__(self, graph: Graph, options: CodecOptions) -> None:
+    def __init__(self, graph: Graph, shape: Shape, options: CodecOptions) -> None:
         _refuse_backtracking(graph.nodes)
         self._root = graph.root
         self._options = options
         self._nesting = min(options.limits.nesting, json_text.DEEPEST)
         self._layout = layout_of(graph.root)
         self._accepts = graph.root.accepts
-        self._is_plain = plainness_test(_integer_names(graph))
+        self._is_plain = plainness_test(shape, graph.nodes, self._nesting)
         self._schema_names = frozenset(name for node in graph.nodes for name in mentioned_names(node))
         self._seeks_unknown = options.unknown_fields in ("reject", "drop")
-        self._may_mend = options.unknown_fields == "allow" or any(
-            "default" in node.annotations for node in graph.nodes
-        )
+        has_defaults = any("default" in node.annotations for node in graph.nodes)
+        self._may_mend = has_defaults or options.unknown_fields == "allow"
 
     def encode(self, event: object, /) -> tuple[Any, bytes]:
         try:
             # The usual event is plain JSON data and valid as it stands, so it is neither copied nor changed.
-            payload = orjson.dumps(event) if self._is_plain(event, self._nesting) else None
+            payload = orjson.dumps(event) if self._is_plain(event) else None
         except TypeError:
             payload = None
         if payload is not None and not (self._seeks_unknown and has_unknown_fields(event, self._layout)):
@@ -53,21 +57,25 @@ class JsonCodec:
         return value, json_text.dumps(value)
 
     def decode(self, payload: bytes, /, writer: Schema | None = None) -> Any:
-        """JSON describes itself, so the writer is not needed. As for stock consumers, no default is filled."""
+        """JSON describes itself, so no writer is needed. As with stock consumers, no default is filled."""
         return self._check(
             json_text.loads(payload, self._options.limits), is_plain=False, fill_defaults=False
         )
 
     def _check(self, event: object, *, is_plain: bool, fill_defaults: bool) -> Any:
         faults: list[Fault] = []
-        policy = self._options.unknown_fields
+        fitting = Fitting(
+            self._options.unknown_fields, fill_defaults, faults, self._options.limits.violations
+        )
         try:
             plain = event if is_plain else to_plain(event, self._nesting, faults)
-            value = Fitting(policy, faults, fill_defaults=fill_defaults).fit(plain, self._layout)
+            value = fitting.fit(plain, self._layout)
+            if fitting.strip == "drop":
+                faults = [fault for fault in faults if _leads_somewhere(value, fault.path)]
             if faults or not self._accepts(value):
                 raise self._invalid(value, faults)
-            if policy == "allow":
-                return Fitting(None, faults, fill_defaults=fill_defaults).fit(plain, self._layout)
+            if fitting.strip == "allow":
+                return replace(fitting, strip=None).fit(plain, self._layout)
         except (TooDeep, RecursionError):
             raise self._too_deep() from None
         return value
@@ -101,6 +109,14 @@ class JsonCodec:
         return InvalidEvent([schema_violation(Code.TOO_DEEP, "$", message)])
 
 
+def _leads_somewhere(value: Any, path: json_text.Pointer) -> bool:
+    try:
+        reduce(getitem, path, value)
+    except KeyError:
+        return False
+    return True
+
+
 def _refuse_backtracking(nodes: list[Node]) -> None:
     for node in nodes:
         for pattern in node.patterns():
@@ -112,29 +128,3 @@ def _refuse_backtracking(nodes: list[Node]) -> None:
                 raise error_at(
                     node, cause, "patternProperties" if pattern in node.pattern_properties else "pattern"
                 )
-
-
-class _EveryName:
-    def __contains__(self, name: object) -> bool:
-        return True
-
-
-def _integer_names(graph: Graph) -> Container[str]:
-    """Every name under which, directly or in arrays, the schema may want an integer. The root's is empty."""
-    holders: dict[Node, list[Node]] = {}
-    for node in graph.nodes:
-        for inner in _under_the_same_name(node):
-            holders.setdefault(inner, []).append(node)
-    integers = (node for node in graph.nodes if "integer" in node.kinds and "fraction" not in node.kinds)
-    wanting = set(reachable(integers, lambda node: holders.get(node, ())))
-    for node in graph.nodes:
-        if wanting.intersection(
-            node.only("patternProperties", "additionalProperties", "unevaluatedProperties").children()
-        ):
-            return _EveryName()
-    names = {name for node in graph.nodes for name, member in node.properties.items() if member in wanting}
-    return frozenset(names | {""} if graph.root in wanting else names)
-
-
-def _under_the_same_name(node: Node) -> Iterator[Node]:
-    return chain(node.in_place(), node.only("prefixItems", "items", "unevaluatedItems").children())

@@ -32,6 +32,7 @@ class Comparison:
     def gaps(self, writer: Nodes, reader: Node) -> list[Gap]:
         """Where values that all of `writer` accept may be refused by `reader`."""
         self._budget.spend()
+        writer, reader = tuple(node.referent for node in writer), reader.referent
         pair = (writer, reader)
         if pair in self._failed or pair in self._passed or self._has_alike(writer, reader):
             return self._failed.get(pair, [])

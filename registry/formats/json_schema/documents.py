@@ -203,7 +203,7 @@ class Library:
         if uri in self.main.resources:
             return self.main, self.main.resources[uri]
         document = self._by_address.get(uri) or self._by_address.get(address) or _published(uri)
-        return document and (document, document.resources.get(uri, document.root.resource))
+        return (document, document.resources.get(uri, document.root.resource)) if document else None
 
 
 def imports(text: str) -> list[str]:
@@ -245,7 +245,7 @@ def _published(uri: str) -> Document | None:
 
 @cache
 def _metaschema_documents() -> dict[str, Document]:
-    from jsonschema_specifications import REGISTRY
+    from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
 
     known = (uri for uri in REGISTRY if draft_named(REGISTRY.contents(uri)["$schema"]))
     return {uri: Document(json.dumps(REGISTRY.contents(uri)), uri) for uri in known}

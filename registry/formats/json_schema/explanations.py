@@ -4,11 +4,10 @@ jsonschema-rs judges; it is not asked to explain. Its errors quote the event, co
 index 0, and are all built before the first is given, however many there are.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from registry.errors import suggestion
 from registry.formats.json_schema.layouts import plausible_branches
 from registry.formats.json_schema.nodes import NOTHING, UNIONS, Node, kind_of, reachable
 from registry.formats.json_schema.plain import Fault
@@ -19,18 +18,13 @@ from registry.violations import Code
 
 Faults: TypeAlias = Iterator[Fault]
 
-_MOST_SUGGESTIONS = 3
-_LONGEST_SUGGESTED = 64
-
 
 def explain(node: Node, value: Any, path: Pointer = ()) -> Faults:
     """At least one fault for a value that `node` rejects. They are found only as they are asked for."""
     kind = kind_of(value)
-    if kind not in node.kinds and not node.symbols:
+    # An enum with no `type` is better explained by its values than by their types.
+    if kind not in node.declared_kinds or (kind not in node.kinds and not node.symbols):
         yield _wrong_kind(node, value, path)
-        return
-    if kind not in node.declared_kinds:
-        yield _wrong_kind(node.only("type"), value, path)
         return
     explained = False
     for step in _steps(node, kind):
@@ -41,11 +35,18 @@ def explain(node: Node, value: Any, path: Pointer = ()) -> Faults:
         yield Fault(Code.NOT_ALLOWED, path, "expected a value that the schema accepts")
 
 
-def unknown_field(path: Pointer, name: str, unused: Collection[str], earlier: int) -> Fault:
-    """A field that the schema lacks. Only the first few get a suggestion, as looking for one is slow."""
-    worthwhile = earlier < _MOST_SUGGESTIONS and len(name) <= _LONGEST_SUGGESTED
-    hint = suggestion(name, sorted(unused)) if worthwhile and unused else ""
+def unknown_field(path: Pointer, name: str, unused: Iterable[str]) -> Fault:
+    """A field that the schema lacks, which may be a misspelling of one that the event does not use."""
+    meant = min((other for other in unused if _resemble(name, other)), default=None)
+    hint = "" if meant is None else f"; did you mean '{meant}'?"
     return Fault(Code.UNKNOWN_FIELD, (*path, name), f"expected no such field{hint}")
+
+
+def _resemble(one: str, other: str) -> bool:
+    """Alike but for case and a letter or two. difflib would cost more than the rest of a dead letter."""
+    if abs(len(one) - len(other)) > 2 or len(other) < 4 or one[:1].lower() != other[:1].lower():
+        return False
+    return len(set(one.lower()) ^ set(other.lower())) <= 1 + (len(other) > 5)
 
 
 def _wrong_kind(node: Node, value: Any, path: Pointer) -> Fault:
@@ -88,14 +89,12 @@ def _dependent_schemas(node: Node, value: dict[str, Any], path: Pointer) -> Faul
 
 def _members(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
     properties, patterned = node.properties, node.pattern_properties
-    unknown = 0
     for name, member in value.items():
         if name in properties and not patterned and properties[name].accepts(member):
             continue
         schemas = node.member(name)
         if NOTHING in schemas and not node.declares(name):
-            yield unknown_field(path, name, properties.keys() - value.keys(), unknown)
-            unknown += 1
+            yield unknown_field(path, name, properties.keys() - value.keys())
         else:
             yield from _check(schemas, member, (*path, name))
 
@@ -113,9 +112,9 @@ def _unevaluated_properties(node: Node, value: dict[str, Any], path: Pointer) ->
     rest = node.keywords["unevaluatedProperties"]
     unused = {name for other in evaluators for name in other.properties} - value.keys()
     left = (name for name in value if not any(other.member(name) for other in evaluators))
-    for count, name in enumerate(left):
+    for name in left:
         if rest is NOTHING:
-            yield unknown_field(path, name, unused, count)
+            yield unknown_field(path, name, unused)
         else:
             yield from _check([rest], value[name], (*path, name))
 
@@ -147,9 +146,7 @@ def _evaluators(node: Node, value: Any) -> list[Node]:
             branches = keywords.get(union, [])
             yield from [branch for branch in branches if branch.accepts(value)] or branches
         if "if" in keywords:
-            yield from outer.only(
-                *(("if", "then") if keywords["if"].accepts(value) else ("else",))
-            ).children()
+            yield from outer.under(*(("if", "then") if keywords["if"].accepts(value) else ("else",)))
         if isinstance(value, dict):
             yield from (
                 schema for name, schema in keywords.get("dependentSchemas", {}).items() if name in value
@@ -215,7 +212,7 @@ def _not(node: Node, value: Any, path: Pointer) -> Faults:
 
 def _condition(node: Node, value: Any, path: Pointer) -> Faults:
     outcome = "then" if node.keywords["if"].accepts(value) else "else"
-    return _check(node.only(outcome).children(), value, path)
+    return _check(node.under(outcome), value, path)
 
 
 Step: TypeAlias = Callable[[Node, Any, Pointer], Faults]

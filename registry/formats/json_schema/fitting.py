@@ -1,5 +1,6 @@
 """What is done to a plain event before it is validated: defaults, unknown fields and whole numbers."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -15,17 +16,16 @@ _LEFT_ALONE = frozenset({str, int, bool, type(None)})
 _CONTAINERS = frozenset({dict, list})
 
 
+@dataclass(frozen=True, slots=True)
 class Fitting:
-    """One pass over one event, which gives a fitted copy. `strip` is what becomes of unknown fields:
+    """A pass over one event that gives a fitted copy."""
 
-    `drop` takes them out, `reject` also records a fault for each, and `allow` takes them only out of closed
-    objects, so that the rest can be validated without them.
-    """
-
-    def __init__(self, strip: UnknownFields | None, faults: list[Fault], *, fill_defaults: bool) -> None:
-        self._strip = strip
-        self._faults = faults
-        self._fill_defaults = fill_defaults
+    strip: UnknownFields | None
+    """Unknown fields are taken out: with a fault each under `reject`, and only of closed objects under
+    `allow`, so that the rest can be validated without them."""
+    fill_defaults: bool
+    faults: list[Fault]
+    most_faults: int
 
     def fit(self, value: Any, layout: Layout, path: Pointer = ()) -> Any:
         if type(value) is dict:
@@ -41,18 +41,14 @@ class Fitting:
     def _object(self, given: dict[str, Any], layout: Layout, path: Pointer) -> dict[str, Any]:
         members = dict(given)
         # One default may settle a branch or a condition that has defaults of its own.
-        while self._fill_defaults and (
-            missing := layout.taken_by(members, guess=False).defaults_for(members)
-        ):
+        while self.fill_defaults and (missing := layout.taken_by(members, guess=False).defaults_for(members)):
             members |= missing
         layout = layout.taken_by(members)
-        if self._strip and (layout.closed or self._strip != "allow"):
+        if self.strip and (layout.closed or self.strip != "allow"):
             for name in layout.unknown(members):
                 del members[name]
-                if self._strip == "reject":
-                    self._faults.append(
-                        unknown_field(path, name, layout.names - given.keys(), len(self._faults))
-                    )
+                if self.strip == "reject" and len(self.faults) < self.most_faults:
+                    self.faults.append(unknown_field(path, name, layout.names - given.keys()))
         for name, member in members.items():
             if type(member) not in _LEFT_ALONE:
                 members[name] = self.fit(member, layout.member(name), (*path, name))

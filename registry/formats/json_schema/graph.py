@@ -20,7 +20,7 @@ from registry.formats.json_schema.drafts import (
 from registry.formats.json_schema.nodes import ANYTHING, EVERY_KIND, NOTHING, Node, reachable
 
 Scope: TypeAlias = frozenset[tuple[str, Subschema]]
-"""What each dynamic anchor means on the way to a subschema. A subschema gets a node for each of its scopes."""
+"""What each dynamic anchor means on the way to a subschema. Each scope gives it a node of its own."""
 
 _MOST_SCOPES = 64
 # Bounds on the subschemas that apply to one and the same value, beyond which validating it would not end.
@@ -154,7 +154,7 @@ def _repair_patterns(keywords: dict[str, Any], subschema: Subschema) -> None:
 
 
 def _refuse_endless_validation(nodes: list[Node]) -> None:
-    applied = {node: [*node.in_place(), *node.only("not").children()] for node in nodes}
+    applied = {node: [*node.in_place(), *node.under("not")] for node in nodes}
     try:
         innermost_first = list(TopologicalSorter(applied).static_order())
     except CycleError as cycle:

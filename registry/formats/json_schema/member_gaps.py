@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING
 from registry.formats.json_schema import patterns
 from registry.formats.json_schema.cases import Case
 from registry.formats.json_schema.gaps import Gap, rejected_by
-from registry.formats.json_schema.nodes import NOTHING, Node, Nodes, defaults, reachable
+from registry.formats.json_schema.nodes import ANYTHING, NOTHING, TEXT, Node, Nodes, defaults, reachable
 from registry.formats.pattern_samples import matching_strings
 from registry.paths import EACH
 
 if TYPE_CHECKING:
     from registry.formats.json_schema.comparison import Comparison
-
-_TEXT = Node({"type": ["string"]})
 
 
 def required(comparison: "Comparison", case: Case, kind: str, reader: Node) -> Iterator[Gap]:
@@ -61,7 +59,7 @@ def property_names(comparison: "Comparison", case: Case, kind: str, reader: Node
         if case.may_have(name) and not rule.accepts(name):
             yield Gap("constraint_added", cause, Node({"required": [name]}), certain=False, path=(name,))
     if case.is_open:
-        for gap in comparison.gaps((_TEXT, *case.given("propertyNames")), rule):
+        for gap in comparison.gaps((TEXT, *case.given("propertyNames")), rule):
             yield Gap(
                 "constraint_added", cause, Node({"minProperties": 1, "propertyNames": gap.shown_by}), False
             )
@@ -120,7 +118,7 @@ def _other_members(
     readers: Nodes,
     pattern: str | None = None,
 ) -> Iterator[Gap]:
-    """The writer's members that match its pattern `own`, or none of its patterns, against the reader's schema."""
+    """The writer's members that match its pattern `own`, or match none, against the reader's schema."""
     written = case.extras[own]
     is_map = not case.properties and own == pattern and any(node.keywords for node in written)
     if not case.is_open or (comparison.lenient and not (is_map and schema is not NOTHING)):
@@ -206,12 +204,9 @@ def contains(comparison: "Comparison", case: Case, kind: str, reader: Node) -> I
     )
     if not (enough and few_enough):
         cause = "the writer's arrays may not hold the items that the reader's 'contains' asks for"
-        yield Gap(
-            "constraint_added",
-            cause,
-            rejected_by(reader.only("contains", "minContains", "maxContains")),
-            False,
-        )
+        leads = [Node({"items": rejected_by(sought)}), Node({"items": sought}), ANYTHING]
+        shown_by = rejected_by(reader.only("contains", "minContains", "maxContains"), anyOf=leads)
+        yield Gap("constraint_added", cause, shown_by, certain=False)
 
 
 def _evaluators(comparison: "Comparison", case: Case, kind: str, reader: Node) -> Nodes:
@@ -219,13 +214,13 @@ def _evaluators(comparison: "Comparison", case: Case, kind: str, reader: Node) -
 
     def applied(node: Node) -> Iterator[Node]:
         yield from node.keywords.get("allOf", ())
-        branches = node.only("anyOf", "oneOf").children()
+        branches = node.under("anyOf", "oneOf")
         yield from (branch for branch in branches if not comparison.within(case, kind, branch))
         if condition := node.keywords.get("if"):
             if not comparison.within(case, kind, condition):
-                yield from node.only("if", "then").children()
+                yield from node.under("if", "then")
             elif comparison.disjoint(case, kind, condition):
-                yield from node.only("else").children()
+                yield from node.under("else")
 
     return tuple(reachable([reader], applied))
 

@@ -89,6 +89,12 @@ class Node:
         """This node and all that `allOf` and `$ref` add to it."""
         return tuple(reachable([self], lambda node: node.keywords.get("allOf", ())))
 
+    @property
+    def referent(self) -> "Node":
+        """The node itself, unless it is only a reference to another."""
+        parts: list[Node] = self.keywords.get("allOf", [])
+        return parts[0].referent if len(parts) == len(self.keywords) == 1 else self
+
     @cached_property
     def tags(self) -> dict[str, "Node"]:
         """The properties that are fixed to one value, and so tell a union's branches apart."""
@@ -124,9 +130,14 @@ class Node:
     def children(self) -> Iterator["Node"]:
         return (child for _, child in subschemas(self.keywords))
 
+    def under(self, *keywords: str) -> Iterator["Node"]:
+        """The subschemas of these keywords."""
+        given = {keyword: self.keywords[keyword] for keyword in keywords if keyword in self.keywords}
+        return (child for _, child in subschemas(given))
+
     def in_place(self, but: str = "") -> Iterator["Node"]:
         """The subschemas that may describe the same value as this one."""
-        return self.only(*(keyword for keyword in _IN_PLACE if keyword != but)).children()
+        return self.under(*(keyword for keyword in _IN_PLACE if keyword != but))
 
     def patterns(self) -> list[str]:
         return [*self.pattern_properties, *([self.keywords["pattern"]] if "pattern" in self.keywords else [])]
@@ -154,6 +165,7 @@ class Node:
 
 ANYTHING = Node()
 NOTHING = Node({"enum": []})
+TEXT = Node({"type": ["string"]})
 
 
 def reachable(roots: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]]) -> list[Node]:

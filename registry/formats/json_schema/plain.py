@@ -2,7 +2,6 @@
 
 import sys
 from base64 import b64encode
-from collections.abc import Callable, Container
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
@@ -21,6 +20,7 @@ from registry.violations import Code
 
 _AS_TEXT = (str, UUID, AnyUrl, PurePath, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 _LARGEST = int(sys.float_info.max)
+_SURELY_IN_RANGE = 1e18
 _LOWEST_EXPONENT = -1000
 
 
@@ -36,52 +36,11 @@ class TooDeep(Exception):
     """Raised at once, since a cycle would otherwise be followed down every one of its paths."""
 
 
-def plainness_test(integer_names: Container[str]) -> Callable[[Any, int], bool]:
-    """A quick test that an event needs no conversion, given how many levels it may have.
-
-    It leaves keys, surrogates and the size of integers to orjson, which refuses what is wrong with them.
-    Under one of `integer_names`, a whole float may have to become an int, so it does not pass.
-    """
-
-    def plain_object(members: dict[str, Any], room: int) -> bool:
-        for name, value in members.items():
-            kind = type(value)
-            if kind is str or kind is int:
-                continue
-            if kind is float:
-                # Infinity and NaN leave a remainder of NaN, which is neither zero nor above it.
-                if not value % 1.0 > 0.0 and (value % 1.0 or name in integer_names):
-                    return False
-            elif kind is dict:
-                if not (room and plain_object(value, room - 1)):
-                    return False
-            elif kind is list:
-                if not (room and plain_array(value, room - 1, name)):
-                    return False
-            elif kind is not bool and value is not None:
-                return False
-        return True
-
-    def plain_array(items: list[Any], room: int, name: str) -> bool:
-        for value in items:
-            kind = type(value)
-            if kind is str or kind is int:
-                continue
-            if kind is dict:
-                if not (room and plain_object(value, room - 1)):
-                    return False
-            elif not plain_object({name: value}, room):
-                return False
-        return True
-
-    def is_plain(event: Any, room: int) -> bool:
-        return plain_object(event, room - 1) if type(event) is dict else plain_object({"": event}, room)
-
-    return is_plain
-
-
-def to_plain(event: object, room: int, faults: list[Fault], path: Pointer = ()) -> Any:
+def to_plain(event: Any, room: int, faults: list[Fault], path: Pointer = ()) -> Any:
     """A copy of the event in JSON's types. What has no exact form there becomes a fault, and null."""
+    kind = type(event)
+    if (kind is str and event.isascii()) or (kind in (int, float) and abs(event) < _SURELY_IN_RANGE):
+        return event
     value = unwrap(event)
     if not isinstance(value, dict | list):
         try:
@@ -96,7 +55,7 @@ def to_plain(event: object, room: int, faults: list[Fault], path: Pointer = ()) 
     members = {}
     for key, member in value.items():
         try:
-            name = scalars.to_text(unwrap(key))
+            name = key if type(key) is str and key.isascii() else scalars.to_text(unwrap(key))
         except Mismatch as mismatch:
             faults.append(Fault(mismatch.code, path, f"among the names of the fields: {mismatch.message}"))
             continue
@@ -126,9 +85,8 @@ def _scalar(value: Any) -> Any:
 
 def _number(number: int | float | Decimal) -> int | float | Decimal:
     """Numbers keep every digit, but few parsers, ours included, read one that no double comes near."""
-    if isinstance(number, Decimal) and (not number.is_finite() or number.adjusted() < _LOWEST_EXPONENT):
-        raise Mismatch(Code.OUT_OF_RANGE, "expected a finite number in the range of a double")
-    if not -_LARGEST <= number <= _LARGEST:
+    absurd = isinstance(number, Decimal) and (not number.is_finite() or number.adjusted() < _LOWEST_EXPONENT)
+    if absurd or not -_LARGEST <= number <= _LARGEST:
         raise Mismatch(Code.OUT_OF_RANGE, "expected a finite number in the range of a double")
     return number
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from itertools import chain, count, islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from registry.formats.json_schema.budget import Budget
 from registry.formats.json_schema.cases import Case, cases_of
-from registry.formats.json_schema.nodes import KINDS, Node, Nodes, kind_of
+from registry.formats.json_schema.nodes import KINDS, TEXT, Node, Nodes, all_accept, kind_of
 from registry.formats.json_schema.scalar_samples import numbers, strings
 from registry.formats.json_text import dumps
 from registry.formats.pattern_samples import matching_strings
@@ -16,7 +16,6 @@ _MOST_MISSES = 100
 _MOST_MEMBERS = 10_000
 _DEEPEST = 40
 _VARIATIONS = 8
-_TEXT = Node({"type": ["string"]})
 
 
 class Nothing(Enum):
@@ -27,7 +26,8 @@ class Nothing(Enum):
 
 ABSENT = Nothing.ABSENT
 
-Above = tuple[Nodes, ...]
+Above: TypeAlias = tuple[Nodes, ...]
+"""The places being filled around this one. Meeting one again would only make the value larger."""
 
 
 class Sampler:
@@ -37,6 +37,7 @@ class Sampler:
     def values(self, nodes: Nodes, like: Any = ABSENT, above: Above = ()) -> Iterator[Any]:
         """Distinct values that all the nodes accept. The first keeps as much of `like` as it can."""
         start = Case.of(nodes)
+        self._budget.spend()
         seen = set()
         if like is not ABSENT and start.accepts(like):
             seen.add(dumps(like))
@@ -54,7 +55,6 @@ class Sampler:
                     break
 
     def _first(self, nodes: Nodes, like: Any, above: Above) -> Any:
-        self._budget.spend()
         return next(self.values(nodes, like, above), ABSENT)
 
     def _proposals(self, case: Case, kind: str, like: Any, above: Above) -> Iterable[Any]:
@@ -73,44 +73,38 @@ class Sampler:
         return [True, False] if kind == "boolean" else [None]
 
     def _objects(self, case: Case, like: dict[str, Any], above: Above) -> Iterator[dict[str, Any]]:
-        triggered = (schemas for schemas in case.given("dependentSchemas"))
-        case = case.narrowed(
-            s for schemas in triggered for name, s in schemas.items() if name in case.required
-        )
+        dependencies = (pair for schemas in case.given("dependentSchemas") for pair in schemas.items())
+        case = case.narrowed(schema for trigger, schema in dependencies if trigger in case.required)
         least: dict[str, Any] = {}
         for name in case.required:
             least[name] = self._first(case.member(name), like.get(name, ABSENT), above)
             if least[name] is ABSENT:
                 return
-        kept = {name: value for name, value in like.items() if Case.of(case.member(name)).accepts(value)}
-        yield self._padded(
-            case,
-            {name: least.get(name, like[name]) for name in like if name in kept or name in least} | least,
-            above,
-        )
+        kept = {name: value for name, value in like.items() if all_accept(case.member(name), value)}
+        yield self._padded(case, kept | least, above)
         least = self._padded(case, least, above)
         yield least
-        for name in chain(least, islice(self.names(case, least), _VARIATIONS)):
+        for name in chain(least, islice(self._names(case, least), _VARIATIONS)):
             for value in islice(self.values(case.member(name), ABSENT, above), _VARIATIONS):
                 yield least | {name: value}
 
     def _padded(self, case: Case, members: dict[str, Any], above: Above) -> dict[str, Any]:
         """With further members, if `minProperties` wants them."""
         members, wanted = dict(members), min(case.least("minProperties"), _MOST_MEMBERS)
-        for name in islice(self.names(case, members), wanted + _MOST_MISSES if wanted else 0):
+        for name in islice(self._names(case, members), wanted + _MOST_MISSES if wanted else 0):
             if len(members) >= wanted:
                 break
             if (value := self._first(case.member(name), ABSENT, above)) is not ABSENT:
                 members[name] = value
         return members
 
-    def names(self, case: Case, taken: dict[str, Any]) -> Iterator[str]:
+    def _names(self, case: Case, taken: dict[str, Any]) -> Iterator[str]:
         """Names that an object of the case may well have. They never run out."""
         patterned = (
             name for pattern in case.extras if pattern is not None for name in matching_strings(pattern)
         )
         rules = tuple(case.given("propertyNames"))
-        ruled = self.values((_TEXT, *rules)) if rules else ()
+        ruled = self.values((TEXT, *rules)) if rules else ()
         invented = (f"extra{number or ''}" for number in count())
         return (name for name in chain(case.properties, ruled, patterned, invented) if name not in taken)
 

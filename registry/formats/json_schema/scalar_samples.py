@@ -12,11 +12,12 @@ from registry.formats.pattern_samples import matching_strings
 _LONGEST_TEXT = 1_000_000
 _NEIGHBOURS = 500
 _FILLERS = "abA1 -!é"
+_ZONES = ("Z", ".000Z", "+00:00", ".000+00:00")
 _OFFSETS = [sign * Fraction(1, parts) for parts in (2, 4, 10, 100, 1000, 10**9) for sign in (1, -1)]
 # Each takes a digit, to give different values, and where the format allows it a word of any length.
 _FORMATS = {
     "date": "2024-01-0{digit}",
-    "date-time": "2024-01-0{digit}T12:00:00Z",
+    "date-time": "2024-01-0{digit}T12:00:00{zone}",
     "duration": "P{digit}D",
     "email": "{word}{digit}@example.com",
     "hostname": "{word}{digit}.example",
@@ -29,7 +30,7 @@ _FORMATS = {
     "json-pointer": "/{word}{digit}",
     "regex": "{word}{digit}",
     "relative-json-pointer": "{digit}/{word}",
-    "time": "12:00:0{digit}Z",
+    "time": "12:00:0{digit}{zone}",
     "uri": "https://example.com/{word}{digit}",
     "uri-reference": "{word}{digit}",
     "uri-template": "/{word}{digit}/{{id}}",
@@ -41,9 +42,9 @@ def strings(case: Case) -> Iterator[str]:
     least, most = case.least("minLength"), case.most("maxLength")
     if least > min(most, _LONGEST_TEXT):
         return
-    for name in case.given("format"):
-        lacking = least - len(_FORMATS[name].format(word="", digit=1))
-        yield from (_FORMATS[name].format(word="a" * max(lacking, 1), digit=digit) for digit in range(1, 10))
+    for template in map(_FORMATS.__getitem__, case.given("format")):
+        word = "a" * max(least - len(template.format(word="", digit=1, zone="")), 1)
+        yield from (template.format(word=word, digit=d, zone=zone) for d in range(1, 10) for zone in _ZONES)
     matches = [
         matching_strings(pattern, least, int(min(most, _LONGEST_TEXT))) for pattern in case.given("pattern")
     ]

@@ -42,7 +42,7 @@ class JsonSchema:
         return None
 
     def codec(self, options: CodecOptions) -> JsonCodec:
-        return JsonCodec(self._graph, options)
+        return JsonCodec(self._graph, self.shape, options)
 
     def from_native_json(self, document: Any) -> Any:
         return document

@@ -160,7 +160,7 @@ def _constraints(name: str, cases: list[Case]) -> dict[str, Any]:
 
 
 def _description(nodes: Iterable[Node]) -> str:
-    nearby = reachable(nodes, lambda node: node.only("allOf", "anyOf", "oneOf").children())
+    nearby = reachable(nodes, lambda node: node.under("allOf", "anyOf", "oneOf"))
     return next(
         (str(node.annotations["description"]) for node in nearby if "description" in node.annotations), ""
     )
