@@ -141,7 +141,7 @@ class Settings(BaseSettings):
 
     @classmethod
     def alone(cls, **given: Any) -> Self:
-        """The given settings over the defaults. A demo or a test must not reach the environment's services."""
+        """The given settings over the defaults: a demo must not reach the environment's services."""
         defaults = {
             name: field.get_default(call_default_factory=True) for name, field in cls.model_fields.items()
         }

@@ -41,7 +41,7 @@ def _introduce(stack: Stack, folder: Path, bundle: Bundle) -> None:
     print(
         f"Proxy     {stack.proxy_url}\n"
         f"Registry  {stack.connection['registry_url']}  (the catalog is at /ui)\n"
-        f"Kafka     {stack.connection['bootstrap_servers']}  (a mock: it keeps nothing, and has no transactions)\n"
+        f"Kafka     {stack.connection['bootstrap_servers']}  (a mock: no storage, no transactions)\n"
         f"\nFor the library and the commands:\n\n{exports}\n"
         f"\nServing {_labels(bundle)}\nWatching {folder}. Ctrl-C stops.",
         flush=True,
