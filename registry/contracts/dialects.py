@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from registry.contracts.native.sections import SECTIONS
 from registry.contracts.nodes import Node
 
-Dialect: TypeAlias = Literal["native", "consumer", "odcs", "lakelogic", "section", "other"]
+Dialect: TypeAlias = Literal["native", "consumer", "odcs", "lakelogic", "dcs", "section", "other"]
 
 _TOP_LEVEL_KEY = re.compile(r"""^(?:- )?["']?([A-Za-z_][\w-]*)["']?[ \t]*:""", re.MULTILINE)
 _CONTRACT_KEYS = ("owner", "schema", "topic", "subject", "compatibility", *SECTIONS)
@@ -43,8 +43,10 @@ def is_unrelated(text: str) -> bool:
 
 
 def _dialect_by_keys(keys: Collection[str]) -> Dialect:
-    if "contract_id" in keys or _near("contract_id", keys) or "dataContractSpecification" in keys:
+    if _near("contract_id", keys):
         return "native"
+    if "dataContractSpecification" in keys:
+        return "dcs"
     if _near("reads", keys) or (_near("consumer", keys) and _count(("team", "description"), keys)):
         return "consumer"
     if "consumer" in keys and len(keys) == 1:

@@ -19,7 +19,7 @@ from registry.contracts.translation import (
     slug,
 )
 from registry.errors import ContractError, suggestion
-from registry.paths import path_text
+from registry.paths import parse_path, path_text
 from registry.rules import field_reference, literal
 
 _NO_MEANING = {
@@ -39,6 +39,10 @@ _FIELD_KEYS = (
     *("rules", "accepted_values", "min", "max"),
 )
 _RULE_DETAILS = ("name", "description", "severity", "category")
+_RULE_SETTINGS = (
+    *("field", "fields", "column", "columns", "values", "pattern"),
+    *("min", "max", "inclusive", "threshold", "reference", "key"),
+)
 _UNKNOWN_FIELDS = {"quarantine": "reject", "drop": "drop", "allow": "allow"}
 _EVOLUTION = {"strict": "FULL_TRANSITIVE", "compatible": "BACKWARD", "allow": "NONE"}
 _COLLECTION = re.compile(r"(array|list|map|struct)\s*<.*>", re.I | re.DOTALL)
@@ -180,7 +184,10 @@ class _Reader:
             return
         thresholds = ("must_be_between", "must_be_less_than", "must_be_greater_than")
         self._out.survey(rule, (*kinds, *_RULE_DETAILS, *thresholds), "a rule")
-        readers[kinds[0]](self, rule.get(kinds[0]), _details(rule) | _details(rule.get(kinds[0])))
+        settings = rule.get(kinds[0])
+        if isinstance(settings.value, dict):
+            self._out.survey(settings, (*_RULE_SETTINGS, *_RULE_DETAILS), f"a {kinds[0]} rule")
+        readers[kinds[0]](self, settings, _details(rule) | _details(settings))
 
     def _sql(self, sql: Node, details: _Keys) -> None:
         if _WHOLE_TABLE.search(_SQL_TEXT.sub("", sql.text())):
@@ -248,6 +255,11 @@ class _Reader:
 
     def _add_unique(self, source: Node, keys: _Keys) -> None:
         """`deduplicate` and a unique rule often say the same, and a repeated event should fail once."""
+        if missing := [
+            path for path in keys["unique"] if self._columns.child(str(parse_path(path)[0])) is None
+        ]:
+            self._out.remark(f"'{missing[0]}' is not kept unique: the model has no such field.")
+            return
         same = [rule for rule in self._out.rules if rule.get("unique").written() == keys["unique"]]
         if not same or "name" in keys:
             self._out.rules = [rule for rule in self._out.rules if rule not in same or rule.get("name")]

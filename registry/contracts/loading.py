@@ -117,6 +117,8 @@ class _Loader:
                 self._add_contracts(translate_odcs(document), path)
             case "lakelogic":
                 self._add_contracts([translate_lakelogic(document, self._files)], path)
+            case "dcs":
+                raise document.error("the Data Contract Specification is not read; convert it to ODCS first")
             case "section":
                 self._others[path] = document.error(
                     "no contract here names this section of a contract, so it would have no effect"

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def _listed(text: str, file: str, column: str | None) -> Iterator[str]:
 
 def _column(text: str, file: str, column: str) -> Iterator[str]:
     headers = [
-        (len(cells), -line, separator)
+        (sum(map(bool, cells)), -line, separator)
         for separator in _SEPARATORS
         for line, cells in _first_rows(text, separator)
         if _label(column) in map(_label, cells)
@@ -79,7 +80,7 @@ def _first_rows(text: str, separator: str) -> list[_Row]:
 
 def _rows(text: str, separator: str, file: str | None) -> Iterator[_Row]:
     """Rows that are not blank. Quoting is judged only where there is a `file` to blame."""
-    lines = io.StringIO("\n".join(line.rstrip(" ") for line in text.split("\n")))
+    lines = io.StringIO(re.sub(f'(?<!")" +(?=[{separator}\n]|$)', '"', text))  # spaces after a closing quote
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=file is not None)
     line = 1
     try:

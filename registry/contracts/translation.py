@@ -8,8 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from registry.contracts.native.keys import ContractFile
-from registry.contracts.native.reader import Draft
-from registry.contracts.native.values import normal_path
+from registry.contracts.native.reader import Draft, tags_in
 from registry.contracts.nodes import Node, unknown_key
 
 OWN_SETTINGS = "gatekeeper"
@@ -88,9 +87,7 @@ class Translation:
             return own.mapping()
         if isinstance(own.value, str):
             raise own.error("pii: fields here are tagged already, so list the treatments in place of a file")
-        tags = own.value if isinstance(own.value, dict) else {n.text(): n.derive(None) for n in own.items()}
-        with own.blamed("pii"):
-            return {normal_path(path): how for path, how in tags.items()}
+        return tags_in(own)
 
 
 def action_for(severity: Node) -> str:
@@ -106,8 +103,8 @@ def is_personal(*labels: Node) -> bool:
 
 def slug(title: Node) -> Node:
     """`Silver Customers` as `silver-customers`."""
-    letters = unicodedata.normalize("NFKD", title.text()).encode("ascii", "ignore").decode()
-    if not (words := re.findall("[a-z0-9]+", letters.lower())):
+    letters = unicodedata.normalize("NFKD", title.text().casefold()).encode("ascii", "ignore").decode()
+    if not (words := re.findall("[a-z0-9]+", letters)):
         raise title.error(f"no id can be made of this; give a contract_id under '{OWN_SETTINGS}'")
     return title.derive("-".join(words))
 

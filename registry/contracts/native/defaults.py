@@ -56,7 +56,7 @@ class Defaults:
         for layer in self.layers:
             for key, cause in _breaches(layer.settings, contract, document):
                 file, line = contract.origin.place(key)
-                raise ContractError(f"{cause} by {layer.node.file}", file=file, line=line)
+                raise ContractError(f"{cause} by {layer.node.file}", file=file, line=line or document.line)
 
 
 class DefaultsFinder:
@@ -108,10 +108,7 @@ def _breaches(policy: DefaultsFile, contract: Contract, document: Node) -> Itera
         for step in key.split("."):
             node = node.get(step) if isinstance(node.value, dict) else node.derive(None)
         if not node or node.value == "":
-            yield (
-                key if key.partition(".")[0] in contract.origin.places else "contract_id",
-                (f"'{key}' is required"),
-            )
+            yield key, f"'{key}' is required"
     if policy.allowed is None:
         return
     choices = [

@@ -128,6 +128,18 @@ def read_consumer(document: Node) -> Consumer:
     )
 
 
+def tags_in(section: Node) -> dict[str, Node]:
+    """The treatment, or a null, for each field of a `pii` mapping or list."""
+    listed = [(entry.text(), entry.derive(None)) for entry in section.items() if section.sort == "a list"]
+    tags: dict[str, Node] = {}
+    for written, treatment in section.value.items() if isinstance(section.value, dict) else listed:
+        with treatment.blamed("pii"):
+            path = normal_path(written)
+        if tags.setdefault(path, treatment) is not treatment:
+            raise treatment.error(f"pii: '{path}' is tagged twice")
+    return tags
+
+
 def _places(document: Node, columns: Column | None) -> Iterator[tuple[str, tuple[str, int]]]:
     for key, node in document.mapping().items():
         yield key, (node.file, node.line)
@@ -135,9 +147,7 @@ def _places(document: Node, columns: Column | None) -> Iterator[tuple[str, tuple
             yield from ((f"{key}.{name}", (entry.file, entry.line)) for name, entry in node.value.items())
     if quality := document.get("quality"):
         yield "rules", (quality.file, quality.line)
-    pii = document.get("pii")
-    tags = pii.value if isinstance(pii.value, dict) else {entry.text(): entry for entry in pii.items()}
-    yield from ((f"pii.{normal_path(path)}", (entry.file, entry.line)) for path, entry in tags.items())
+    yield from ((f"pii.{path}", (tag.file, tag.line)) for path, tag in tags_in(document.get("pii")).items())
     for index, example in enumerate(document.get("examples").items()):
         yield f"examples.{index}", (example.file, example.line)
     for path, column in walk_columns(columns) if columns else ():

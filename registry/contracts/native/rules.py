@@ -16,7 +16,7 @@ from registry.contracts.native.keys import RuleSection
 from registry.contracts.native.values import read_section
 from registry.contracts.nodes import Node
 from registry.errors import InputError, RuleError
-from registry.paths import FieldPath, parse_path, resolve
+from registry.paths import FieldPath, resolve
 from registry.shapes import Shape
 
 _MEASURES = ("null_rate", "mean", "count")
@@ -43,7 +43,7 @@ class RuleReader:
     files: Files
     remark: Callable[[str], None]
     forgiving: bool
-    """Other dialects describe tables, whose rules may be about columns that no event has."""
+    """Other dialects describe tables, whose SQL may be about columns that no event has."""
     named_files: list[Path]
 
     def read(self, entries: Iterable[Node], tentative: Iterable[Node]) -> list[tuple[Rule, Node]]:
@@ -63,9 +63,6 @@ class RuleReader:
         written = read_section(RuleSection, entry)
         kind = _kind(entry)
         with entry.get(kind).blamed(kind):
-            if self.forgiving:
-                paths = [parse_path(path) for path in [*(written.unique or ()), written.field] if path]
-                self._need(paths, f"The rule {written.name or kind}")
             rule: Rule = getattr(self, f"_{kind}")(written, entry)
         return rule.model_copy(update={"name": written.name or rule.name, "description": written.description})
 

@@ -23,7 +23,10 @@ def with_sections(document: Node, files: Files) -> tuple[Node, list[Path]]:
         with entry.blamed(key):
             path = existing(files, entry.file, entry.value)
         named.append(path)
-        return _section(key, read_yaml(read_text(files, path), str(path)), entry)
+        wanted = [
+            each for each in SECTIONS if any(n.value == entry.value for n in document.get(each).items())
+        ]
+        return _section(key, read_yaml(read_text(files, path), str(path)), entry, wanted)
 
     for key in SECTIONS:
         if entries.get(key) and key == "quality":
@@ -34,12 +37,14 @@ def with_sections(document: Node, files: Files) -> tuple[Node, list[Path]]:
     return replace(document, value=entries), named
 
 
-def _section(key: str, documents: list[Node], name: Node) -> Node:
+def _section(key: str, documents: list[Node], name: Node, wanted: list[str]) -> Node:
     """A file holds the section's content, bare or under the section's key."""
     if len(documents) != 1:
         raise name.error(f"{key}: '{name.value}' must hold one YAML document, and has {len(documents)}")
     document = documents[0]
     if not isinstance(document.value, dict) or not document.value.keys() & set(SECTIONS):
         return document
-    document.mapping(SECTIONS)
+    for other, entry in document.mapping(SECTIONS).items():
+        if other not in wanted:
+            raise entry.error(f"'{other}' would have no effect: the contract does not name this file for it")
     return document.need(key)

@@ -1,0 +1,171 @@
+import json
+
+import pytest
+
+from registry.contracts.loading import load_contract
+from registry.contracts.model import Contract
+from tests.support.contract_files import HEAD, failures, load, refusal
+from tests.support.shared import shared_path
+
+
+def record(name, **fields):
+    fields = [{"name": field, "type": kind} for field, kind in fields.items()]
+    return json.dumps({"type": "record", "name": name, "fields": fields}, indent=1)
+
+
+def json_object(**properties):
+    return json.dumps({"type": "object", "properties": properties}, indent=1)
+
+
+PROTO = 'syntax = "proto3";\npackage shop;\n'
+WITH_REFERENCES = {
+    "order.avsc": {
+        "order.avsc": record("shop.Order", price="shop.Money"),
+        "any-name.avsc": record("shop.Money", cents="int"),
+    },
+    "json/order.json": {
+        "json/order.json": json_object(price={"$ref": "common/money.json"}),
+        "json/common/money.json": json_object(cents={"$ref": "../cents.json#/$defs/cents"}),
+        "json/cents.json": '{"$defs": {"cents": {"type": "integer"}}}',
+    },
+    "proto/shop/v1/order.proto#shop.Order": {
+        "proto/shop/v1/order.proto": PROTO
+        + 'import "shop/money.proto";\nmessage Other {}\nmessage Order { Money price = 1; }',
+        "proto/shop/money.proto": PROTO + "message Money { int32 cents = 1; }",
+    },
+}
+
+
+@pytest.mark.parametrize("name", WITH_REFERENCES)
+def test_a_schema_travels_with_the_files_that_it_refers_to(tmp_path, name):
+    loaded = load(tmp_path, f"{HEAD}schema: {name}", WITH_REFERENCES[name])
+    assert loaded.origin.schema_file == f"{tmp_path}/{name.partition('#')[0]}"
+    contract = Contract.model_validate_json(loaded.model_dump_json())
+    assert failures(contract, {"price": {"cents": 1}}) == []
+    assert failures(contract, {"price": {"cents": "x"}}) == ["$.price.cents"]
+
+
+def test_json_schema_files_may_refer_to_each_other(tmp_path):
+    files = {
+        "a.json": json_object(b={"$ref": "b.json"}, n={"type": "integer"}),
+        "b.json": json_object(a={"$ref": "a.json"}),
+    }
+    contract = load(tmp_path, HEAD + "schema: a.json", files)
+    assert failures(contract, {"b": {"a": {"b": {"a": {"n": "x"}}}}}) == ["$.b.a.b.a.n"]
+
+
+def test_an_inline_schema_may_refer_to_a_file(tmp_path):
+    contract = load(tmp_path, HEAD + "schema: {$ref: a.json}", {"a.json": json_object(n={"type": "integer"})})
+    assert failures(contract, {"n": "x"}) == ["$.n"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "files", "error"),
+    [
+        ("a.avsc", {}, "c.yaml:4: schema: there is no file 'a.avsc'"),
+        ("a.xsd", {}, "c.yaml:4: schema: 'a.xsd' is not a schema file"),
+        (
+            "https://example.com/a.json",
+            {},
+            "c.yaml:4: schema: 'https://example.com/a.json' is not a relative",
+        ),
+        ("/a.json", {}, "c.yaml:4: schema: '/a.json' is not a relative"),
+        ("a.json#b", {"a.json": "{}"}, "c.yaml:4: schema: only a .proto"),
+        ("a.avsc", {"a.avsc": '{\n"type": "record",,\n}'}, "a.avsc:2: "),
+        ("a.avsc", {"a.avsc": record("A", b="B")}, "a.avsc:7: "),
+        ("a.avsc", {"a.avsc": record("A", b="B"), "b.avsc": record("B", c="strng")}, "b.avsc:7: "),
+        ("a.json", {"a.json": json_object(b={"$ref": "https://example.com/b.json"})}, "a.json:5: "),
+        (
+            "a.json",
+            {"a.json": json_object(b={"$ref": "b.json"}), "b.json": '\n{"type": "strng"}'},
+            "b.json:2: ",
+        ),
+        ("a.proto", {"a.proto": PROTO + "message A { strng b = 1; }"}, "a.proto:3: "),
+        ("{file: a.json}", {}, "c.yaml:4: schema: expected a file's name"),
+        ("\n  type: object\n  properties:\n\n    a:\n      type: strng", {}, "c.yaml:9: "),
+        (
+            "\n  type: record\n  name: A\n  fields:\n  - {name: a, type: int}\n  - {name: b-c, type: int}",
+            {},
+            "c.yaml:9: ",
+        ),
+        (
+            "\n  fields:\n  - {name: a, type: strng}",
+            {},
+            "c.yaml:6: unknown type 'strng'; did you mean 'string'?",
+        ),
+        ("\n  fields:\n  - {name: a, type: string, patern: x}", {}, "c.yaml:6: unknown key 'patern'"),
+        ("\n  fields:\n  - {name: a, type: enum}", {}, "c.yaml:6: 'symbols' is missing"),
+        ("\n  fields:\n  - {name: a, type: decimal}", {}, "c.yaml:6: 'a' needs a precision"),
+        ("\n  fields:\n  - {name: a, type: string, pattern: '(?=a)'}", {}, "c.yaml:6: rule 'a_pattern'"),
+        (
+            "\n  fields:\n  - {name: a, type: int}\n  - {name: a, type: int}",
+            {},
+            "c.yaml:7: the field 'a' is also",
+        ),
+    ],
+)
+def test_a_schemas_fault_is_placed_in_the_file_that_has_it(tmp_path, schema, files, error):
+    assert refusal(tmp_path, f"{HEAD}schema: {schema}", files).startswith(error)
+
+
+def test_an_inline_schemas_text_does_not_depend_on_layout(tmp_path):
+    flow = load(tmp_path, HEAD + "schema: {type: object, properties: {a: {minimum: 1.10}}}")
+    block = load(
+        tmp_path, HEAD + "\n# a\nschema:\n  type: object\n  properties:\n    a:\n      minimum: 1.10"
+    )
+    assert flow == block
+
+
+def test_what_the_schema_cannot_enforce_is_listed(tmp_path):
+    contract = load(tmp_path, HEAD + "schema: {type: object, properties: {a: {type: string, format: emial}}}")
+    assert "emial" in contract.not_enforced[0]
+
+
+FIELD_LIST = """\
+schema:
+  fields:
+    - {name: id, type: uuid}
+    - {name: total, type: 'decimal(6,2)', minimum: 0}
+    - {name: size, type: enum, symbols: [x-small, 10], default: 10}
+    - {name: at, type: timestamp, required: false, minimum: 2020-01-01}
+    - {name: raw, type: [null, int], default: null}
+    - {name: tags, type: array, items: string, maxItems: 2, uniqueItems: true, default: []}
+    - name: lines
+      type: array
+      default: []
+      items: {type: record, fields: [{name: mail, type: string, format: email}]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "failed"),
+    [
+        ({}, []),
+        ({"size": "x-small", "at": "2020-01-01T00:00:00Z", "raw": 1, "tags": ["a", "b"]}, []),
+        ({"id": "1", "raw": "a"}, ["$.id", "$.raw"]),
+        ({"total": "-0.01", "size": "big"}, ["size_enum", "total_minimum"]),
+        ({"at": "2019-12-31T23:59:59Z"}, ["at_minimum"]),
+        ({"tags": ["a", "a", "b"]}, ["tags_maxItems", "tags_uniqueItems"]),
+        ({"lines": [{"mail": "nobody"}]}, ["lines.items.mail_format"]),
+    ],
+)
+def test_a_field_list_becomes_avro_and_rules(tmp_path, change, failed):
+    contract = load(tmp_path, HEAD + FIELD_LIST)
+    assert (contract.schema_source.type, contract.not_enforced) == ("AVRO", ())
+    assert failures(contract, {"id": "0b9f6a52-7c1e-4d3a-9e55-2f8a1c6d4b70", "total": 1} | change) == failed
+
+
+def test_the_onboarding_contract_loads_unchanged():
+    contract = load_contract(shared_path("contracts/customer_onboarded.yaml"))
+    event = {"customer_id": "c1", "email": "first.last-1@example.com", "tier": "PRO"}
+    assert failures(contract, event) == []
+    assert failures(contract, event | {"email": "nobody"}) == ["email_pattern"]
+    assert (
+        failures(contract, event | {"tier": "GOLD"})
+        == failures(contract, event | {"tier": None})
+        == ["$.tier"]
+    )
+    assert [rule.fields for rule in contract.rules if rule.kind == "unique"] == [("customer_id",)]
+    assert (contract.sla.freshness_seconds, contract.sla.availability) == (900, 0.999)
+    (remark,) = contract.not_enforced
+    assert "no field 'age'" in remark
