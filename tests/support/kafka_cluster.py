@@ -50,6 +50,7 @@ _SETTINGS = {
     "auto.create.topics.enable": "false",
     "offsets.topic.num.partitions": 1,
     "transaction.state.log.num.partitions": 1,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 2**21,
