@@ -2,7 +2,7 @@
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.errors import ParseError
 
 from registry.errors import RuleError
 from registry.rules.checks import Check, type_check
@@ -10,12 +10,13 @@ from registry.rules.parser import MAX_LENGTH
 from registry.rules.sql import conditions, dates, scalars, text
 from registry.rules.sql.columns import UnknownColumn
 from registry.rules.sql.nulls import holds
-from registry.rules.sql.translator import Translator
+from registry.rules.sql.translator import SQLGLOT_FAILURES, Translator
 from registry.rules.unparser import abridged, unparse
 from registry.shapes import Shape
 
 __all__ = ["UnknownColumn", "translate_sql"]
 
+_TOO_DEEP = "the SQL is nested too deeply"
 _HANDLERS = {**conditions.HANDLERS, **scalars.HANDLERS, **text.HANDLERS, **dates.HANDLERS}
 
 
@@ -29,7 +30,7 @@ def translate_sql(sql: str, shape: Shape) -> str:
     try:
         cel = unparse(holds(Translator(shape, _HANDLERS).value(_read(sql)), True))
     except RecursionError:
-        raise RuleError("the SQL is nested too deeply") from None
+        raise RuleError(_TOO_DEEP) from None
     try:
         type_check(Check("sql", cel), shape)
     except RuleError as error:
@@ -43,12 +44,14 @@ def _read(sql: str) -> exp.Expr:
     for dialect in ("duckdb", "spark"):
         try:
             return sqlglot.parse_one(sql, read=dialect, into=exp.Condition)
-        except (SqlglotError, ValueError, IndexError, TypeError, AttributeError) as error:
+        except SQLGLOT_FAILURES as error:
             causes.append(_parse_failure(error))
     raise RuleError(causes[0])
 
 
 def _parse_failure(error: Exception) -> str:
+    if isinstance(error.__cause__, RecursionError):
+        return _TOO_DEEP
     first = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
     if not first.get("highlight"):
         return "this is not a SQL condition such as total > 0; is a quote left open?"

@@ -93,6 +93,15 @@ def _span(seconds: int) -> Node:
     return function("duration", Literal(f"{seconds // size}{unit}"))
 
 
+def _counted(count: Node, unit: str) -> Node:
+    """CEL makes a duration only from text."""
+    return function("duration", Binary("+", function("string", count), Literal(unit)))
+
+
+def _days(count: Node) -> Node:
+    return _counted(Binary("*", count, Literal(24)), "h")
+
+
 def _unit(node: exp.Expr) -> str:
     return node.name.lower().removesuffix("s")
 
@@ -122,6 +131,8 @@ def arithmetic(sql: Translator, operator: str, left: Value, right: Value) -> Val
         if right.type == "months":
             return sql.strict("timestamp", lambda x: method(x, "addMonths", Literal(amount)), start)
         return sql.strict(left.type, lambda x: Binary("+", x, _span(amount * _SECONDS["day"])), start)
+    if right.type == "int":
+        return sql.strict(left.type, lambda x, n: Binary(operator, x, _days(n)), start, right)
     if right.type == "duration":
         return sql.strict("timestamp", partial(Binary, operator), start, right)
     return sql.strict("duration", partial(Binary, operator), start, as_instant(sql, right))
@@ -152,7 +163,8 @@ def _ordinal(sql: Translator, unit: str, value: Value) -> Value:
 
     def periods(x: Node) -> Node:
         if unit == "day":
-            return Binary("/", function("int", function("date", x)), Literal(_SECONDS[unit]))
+            midnight = x if value.type == "date" else function("date", x)
+            return Binary("/", function("int", midnight), Literal(_SECONDS[unit]))
         return function("math.floor", Binary("/", function("int", x), Literal(float(_SECONDS[unit]))))
 
     instant = as_instant(sql, value)
@@ -183,7 +195,7 @@ def _date_diff(
 def _date_add(
     sql: Translator, this: exp.Expr, expression: exp.Expr, *, operator: str, unit: exp.Expr | None = None
 ) -> Value:
-    amount = _interval(sql, expression, unit) if unit else sql.operand(expression)
+    amount = _interval(sql, expression, unit) if unit and _unit(unit) != "day" else sql.operand(expression)
     if moved := arithmetic(sql, operator, sql.value(this), amount):
         return moved
     raise Unsupported("expected a date or a timestamp first")
@@ -201,8 +213,7 @@ def _from_epoch(sql: Translator, this: exp.Expr, scale: exp.Expr | None = None) 
         raise Unsupported("the scale must be 0, 3, 6 or 9")
 
     def build(count: Node) -> Node:
-        span = function("duration", Binary("+", function("string", count), Literal(unit)))
-        return Binary("+", function("timestamp", Literal(0)), span)
+        return Binary("+", function("timestamp", Literal(0)), _counted(count, unit))
 
     return sql.strict("timestamp", build, sql.value(this))
 
@@ -233,7 +244,7 @@ HANDLERS: Handlers = {
     exp.CurrentDate: lambda sql: as_date(sql, _NOW),
     exp.Interval: _interval,
     exp.DateDiff: _date_diff,
-    exp.DateAdd: partial(_date_add, operator="+"),
+    **dict.fromkeys((exp.DateAdd, exp.TsOrDsAdd), partial(_date_add, operator="+")),
     "date_sub": partial(_date_add, operator="-"),
     exp.UnixToTime: _from_epoch,
 }

@@ -7,7 +7,7 @@ from itertools import count, islice
 from typing import Any, NoReturn, TypeAlias
 
 from sqlglot import exp
-from sqlglot.errors import ErrorLevel
+from sqlglot.errors import ErrorLevel, SqlglotError
 
 from registry.errors import RuleError
 from registry.rules.sql.columns import column
@@ -20,6 +20,9 @@ Handler: TypeAlias = Callable[..., Value]
 """Takes the translator, then the node's arguments by sqlglot's names. One that it lacks refuses the node."""
 Handlers: TypeAlias = Mapping[type[exp.Expr] | str, Handler]
 """By node class; or by name, for the functions that sqlglot does not know."""
+
+SQLGLOT_FAILURES = (SqlglotError, ValueError, IndexError, TypeError, AttributeError)
+"""It reads and writes a call with the wrong arguments without checking them first."""
 
 _SMALL = 12
 
@@ -120,7 +123,10 @@ def _column_names(node: exp.Expr) -> Sequence[str]:
 
 
 def _refuse(node: exp.Expr, reason: str) -> NoReturn:
-    written = node.sql("duckdb", unsupported_level=ErrorLevel.IGNORE)
+    try:
+        written = node.sql("duckdb", unsupported_level=ErrorLevel.IGNORE)
+    except SQLGLOT_FAILURES:
+        written = node.key.upper()
     if isinstance(node, exp.AggFunc | exp.Window | exp.Query) or node.args.get("query"):
         reason = "a rule sees one event, not a table"
     raise RuleError(f"{abridged(written, 80)} cannot be enforced: {reason}") from None
