@@ -31,6 +31,8 @@ RECORD_FAULTS = ("record_refused", "too_large", "unknown_partition")
 """The codes with which Kafka aborts a transaction because of one record in it."""
 
 _FENCED = (KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH)
+_AFTERMATH = (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT, KafkaError._STATE)
+_OUT_OF_SEQUENCE = "out_of_sequence"
 _SHORTEST_TIMEOUT_MS = 1000
 _ANY_PARTITION = -1
 
@@ -80,6 +82,14 @@ class TransactionalProducer:
 
     def write(self, parcels: Sequence[Parcel], progress: Progress) -> None:
         """Raises Aborted, or DeliveryUnknown, after which this producer is of no more use."""
+        try:
+            self._attempt(parcels, progress)
+        except Aborted as error:
+            if error.code != _OUT_OF_SEQUENCE:
+                raise
+            self._attempt(parcels, progress)
+
+    def _attempt(self, parcels: Sequence[Parcel], progress: Progress) -> None:
         self._first_failure = None
         try:
             self._producer.begin_transaction()
@@ -93,6 +103,7 @@ class TransactionalProducer:
                 self._produce(parcel.topic, parcel.key, parcel.data, **options)
             for note in progress.notes:
                 self._produce(*note)
+            self._flush()
             if progress.offsets:
                 self._insist(
                     partial(
@@ -112,12 +123,22 @@ class TransactionalProducer:
             except BufferError:
                 self._producer.poll(0.01)
             except KafkaException as error:
-                self._first_failure = self._first_failure or refusal(error.args[0], topic)
+                self._note_failure(error.args[0], topic)
                 raise
 
+    def _flush(self) -> None:
+        """A commit would flush too, but sits out its whole timeout if the producer is fenced meanwhile."""
+        deadline = time.monotonic() + self._timeout
+        while self._producer.flush(0.1) and time.monotonic() < deadline:
+            pass
+
     def _delivered(self, error: KafkaError | None, message: Message) -> None:
-        if error is not None and self._first_failure is None:
-            self._first_failure = refusal(error, message.topic() or "")
+        if error is not None:
+            self._note_failure(error, message.topic() or "")
+
+    def _note_failure(self, error: KafkaError, topic: str) -> None:
+        if self._first_failure is None and error.code() not in _AFTERMATH:
+            self._first_failure = refusal(error, topic)
 
     def _insist(self, step: Callable[[float], None]) -> None:
         deadline = time.monotonic() + 2 * self._timeout
@@ -138,6 +159,9 @@ class TransactionalProducer:
                     f"another process took over the transactions of '{self._id}'", code="fenced"
                 )
             return DeliveryUnknown(f"Kafka neither committed nor aborted a transaction: {cause.str()}")
+        if cause.code() == KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER:
+            # A refused record leaves a gap that fails the next transaction; aborting that one closes it.
+            return Aborted(f"Kafka aborted a transaction: {cause.str()}", code=_OUT_OF_SEQUENCE)
         failure = self._first_failure or DeliveryFailed(f"Kafka aborted a transaction: {cause.str()}")
         return Aborted(str(failure), code=failure.code)
 

@@ -184,7 +184,7 @@ class LetterWriter:
 
 
 def _capture(event: object) -> _Captured:
-    if isinstance(event, Unreadable):
+    if type(event) is Unreadable:
         preview = event.data[:_PREVIEW_BYTES].decode(errors="backslashreplace")
         return _Captured("bytes", orjson.dumps(base64_text(event.data)), preview)
     try:

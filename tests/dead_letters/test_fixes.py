@@ -1,0 +1,61 @@
+from copy import deepcopy
+
+import pytest
+
+from gatekeeper.dead_letters.fixes import compile_fixes
+from registry.errors import InputError
+from registry.formats import parse_schema
+from registry.rules import EvaluationError
+from tests.support.customers import contract
+
+
+@pytest.fixture(scope="module")
+def fixes(tmp_path_factory):
+    customers = contract(tmp_path_factory.mktemp("fixes"))
+    shape = parse_schema(customers.schema_source).shape
+    return lambda sets, unsets=(): compile_fixes(sets, unsets, customers, shape)
+
+
+@pytest.mark.parametrize(
+    ("sets", "unsets", "event", "fixed"),
+    [
+        (["age=int(age)"], [], {"age": "30"}, {"age": 30}),
+        (["age = age == null ? 18 : age"], [], {}, {"age": 18}),
+        (["age=this + 1", "id=string(age)"], [], {"age": 1}, {"age": 2, "id": "2"}),
+        (["phones[]=string(this)"], [], {"phones": [1, "2"]}, {"phones": ["1", "2"]}),
+        (["contacts[].kind='friend'"], [], {"contacts": [{}, 5]}, {"contacts": [{"kind": "friend"}, 5]}),
+        (
+            ["address.city=address.town"],
+            ["address.town"],
+            {"address": {"town": "a"}},
+            {"address": {"city": "a"}},
+        ),
+        (["address.city='Leeds'"], ["labels.a"], {"address": None}, {"address": None}),
+        (["email=message['emial']"], ["emial"], {"emial": "a@b.c"}, {"email": "a@b.c"}),
+        (["age=1"], [], [1], [1]),
+    ],
+)
+def test_a_fix_changes_a_copy_of_the_invalid_event(fixes, sets, unsets, event, fixed):
+    before = deepcopy(event)
+    assert fixes(sets, unsets)(event, 0.0) == fixed
+    assert event == before
+
+
+def test_a_fix_that_fails_does_not_quote_the_event(fixes):
+    with pytest.raises(EvaluationError) as raised:
+        fixes(["age=int(email)"])({"email": "a@b.c"}, 0.0)
+    assert "a@b.c" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("age", "takes FIELD=CEL"),
+        ("id=EUR", "Text needs quotes"),
+        ("age=1 +", "column"),
+        ("a..b=1", "field path"),
+    ],
+)
+def test_a_bad_fix_is_explained(fixes, text, cause):
+    with pytest.raises(InputError, match=cause):
+        fixes([text])
