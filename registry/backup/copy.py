@@ -6,6 +6,7 @@ from typing import IO, Any, Literal
 
 from registry.backup.file import BackupWriter
 from registry.client import RegistryClient, RegistryError, segment
+from registry.formats import SchemaType
 from registry.store.records import Context, Setting, StoredSchema, SubjectReference, SubjectVersion
 from registry.subjects.annotations import Annotations
 from registry.subjects.content import guid_of
@@ -122,7 +123,7 @@ def _schema(context: str, answer: dict[str, Any]) -> StoredSchema:
         for each in answer.get("references") or ()
     )
     guid = answer.get("guid") or guid_of(text, references, annotations)
-    schema_type = answer.get("schemaType") or "AVRO"
+    schema_type: SchemaType = answer.get("schemaType") or "AVRO"
     return StoredSchema(
         context, answer["id"], guid, schema_type, text, references, annotations.metadata, annotations.rule_set
     )

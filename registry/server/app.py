@@ -24,7 +24,6 @@ _unknown = Routes()
 _CONFLUENT = [*schemas.routes, *subjects.routes, *settings.routes]
 ROUTES = [*_CONFLUENT, *contracts.routes, *administration.routes, *operations.routes]
 
-_LEAST_REQUEST_BYTES = 64_000_000
 _IN_CONTEXT = "/contexts/{context}"
 
 
@@ -33,7 +32,7 @@ def create_app(
 ) -> web.Application:
     """Opens the database and migrates it. Raises InputError if that cannot be done."""
     service = Service(Store(database_url), access, limits)
-    app = web.Application(client_max_size=max(_LEAST_REQUEST_BYTES, 4 * limits.schema_bytes))
+    app = web.Application()
     for route in (*ROUTES, *_own, *_unknown):
         dispatch = dispatcher(service, route)
         for path in _spellings(route.path, in_contexts=route in _CONFLUENT):

@@ -1,7 +1,7 @@
 """One request, as handlers read it."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -55,13 +55,15 @@ class Call:
     def respond(self, answer: Any) -> web.StreamResponse:
         return answer if isinstance(answer, web.StreamResponse) else respond(self.request, to_json(answer))
 
-    async def receive(self) -> None:
+    async def receive(self, most_bytes: int) -> None:
         request = self.request
         if request.content_type not in _BODY_TYPES:
             raise Refusal(Code.WRONG_MEDIA_TYPE, f"The Content-Type must be {' or '.join(MEDIA_TYPES)}")
-        if (request.content_length or 0) > request.client_max_size:
-            raise web.HTTPRequestEntityTooLarge(request.client_max_size, request.content_length or 0)
-        self.content = await request.read()
+        if (request.content_length or 0) <= most_bytes:
+            with suppress(web.HTTPRequestEntityTooLarge):
+                self.content = await request.clone(client_max_size=most_bytes).read()
+                return
+        raise Refusal(Code.BODY_TOO_LARGE, f"The body is larger than {most_bytes:,} bytes")
 
     def body(self, model: type[ModelT]) -> ModelT:
         try:

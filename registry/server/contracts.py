@@ -21,7 +21,7 @@ def format_millis(millis: int) -> str:
     return format_instant(EPOCH + timedelta(milliseconds=millis))
 
 
-@routes.add("POST /api/v1/push", lane=Lane.WRITING, body=Bundle)
+@routes.add("POST /api/v1/push", lane=Lane.WRITING, body=Bundle, body_size=16)
 def push_bundle(call: Call) -> Document:
     """Register contracts and consumers: all of them, or none."""
     return push(call.service.store, call.principal, call.body(Bundle), call.service.limits)

@@ -1,6 +1,6 @@
 """A request's way to its handler, and a failure's way back.
 
-This is a wrapper per route and not middleware, which would cost the hottest route a fifth of its rate.
+Each route has a wrapper of its own, so that what it needs is worked out once and not on every request.
 """
 
 import inspect
@@ -14,6 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from registry.auth import CHALLENGE, AccessControl, Principal
 from registry.errors import InputError, SchemaError
+from registry.limits import DEFAULT_LIMITS
 from registry.server.call import Call, respond
 from registry.server.routes import Needs, Route
 from registry.server.service import Service
@@ -33,6 +34,7 @@ def dispatcher(service: Service, route: Route) -> Callable[[web.Request], Awaita
         route.body is not None,
         inspect.iscoroutinefunction(route.handler),
     )
+    most_bytes = route.body_size * max(service.limits.schema_bytes, DEFAULT_LIMITS.schema_bytes)
 
     async def dispatch(request: web.Request) -> web.StreamResponse:
         try:
@@ -40,7 +42,7 @@ def dispatcher(service: Service, route: Route) -> Callable[[web.Request], Awaita
                 service, request, _ANYONE if access is None else await _admit(access, request, route.needs)
             )
             if has_body:
-                await call.receive()
+                await call.receive(most_bytes)
             response = call.respond(await handler(call)) if on_loop else await call.run(route.lane, handler)
         except Exception as error:
             response = _failure(request, _as_refusal(error, route))
@@ -71,8 +73,6 @@ def _as_refusal(error: Exception, route: Route) -> Refusal:
             return Refusal(Code.UNPROCESSABLE, str(error))
         case RecursionError():
             return Refusal(Code.BAD_SCHEMA, "Invalid schema: it is nested too deeply")
-        case web.HTTPRequestEntityTooLarge():
-            return Refusal(Code.BODY_TOO_LARGE, error.text or "The body is too large")
         case web.RequestPayloadError() | HttpProcessingError() | ConnectionResetError():
             return Refusal(Code.MALFORMED, "The body is cut short or wrongly encoded")
     log.error("request failed", exc_info=error, extra={"method": route.method, "route": route.path})

@@ -31,6 +31,8 @@ class Route:
     lane: Lane
     query: tuple[str, ...]
     body: type[BaseModel] | None
+    body_size: int
+    """The largest body, as a multiple of the largest schema."""
 
 
 class Routes(list[Route]):
@@ -41,12 +43,13 @@ class Routes(list[Route]):
         needs: Needs = Needs.READ,
         lane: Lane = Lane.READING,
         body: type[BaseModel] | None = None,
+        body_size: int = 4,
     ) -> Callable[[HandlerT], HandlerT]:
         """Declare a handler for `METHOD /path`, with its query parameters. Its docstring is the summary."""
 
         def declare(handler: HandlerT) -> HandlerT:
             method, path = request_line.split()
-            self.append(Route(method, path, handler, needs, lane, query, body))
+            self.append(Route(method, path, handler, needs, lane, query, body, body_size))
             return handler
 
         return declare

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Row, insert, select
 
 from registry.store.records import AuditEntry
 from registry.store.rows import Rows
@@ -28,7 +28,7 @@ class AuditLog(Rows):
 
     def holds(self, entry: AuditEntry) -> bool:
         rows = self._connection.execute(select(audit).filter_by(target=entry.target, at=entry.at))
-        return entry in [AuditEntry(*row[1:]) for row in rows]
+        return entry in map(_entry, rows.all())
 
     def newest_first(self, target: str | None, before: int | None, limit: int) -> dict[int, AuditEntry]:
         """Entries by their numbers."""
@@ -37,7 +37,11 @@ class AuditLog(Rows):
             query = query.filter_by(target=target)
         if before is not None:
             query = query.where(audit.c.id < before)
-        return {row.id: AuditEntry(*row[1:]) for row in self._connection.execute(query)}
+        return {row.id: _entry(row) for row in self._connection.execute(query)}
 
     def all(self) -> Iterator[AuditEntry]:
-        return (AuditEntry(*row[1:]) for row in self._stream(select(audit).order_by(audit.c.id)))
+        return map(_entry, self._stream(select(audit).order_by(audit.c.id)))
+
+
+def _entry(row: Row[Any]) -> AuditEntry:
+    return AuditEntry(row.at, row.actor, row.action, row.target, row.detail)

@@ -16,6 +16,7 @@ from registry.errors import InputError
 from registry.store import engines, migrations, tables
 from registry.store.audit import AuditLog
 from registry.store.contracts import Contracts
+from registry.store.rows import closing_streams
 from registry.store.schemas import Schemas
 from registry.store.settings import Settings
 from registry.store.versions import Versions
@@ -83,6 +84,6 @@ class Store:
 
     @contextmanager
     def _begin(self, statement: str) -> Iterator[Connection]:
-        with self._backend.engine.begin() as connection:
+        with self._backend.engine.begin() as connection, closing_streams(connection):
             connection.exec_driver_sql(statement)
             yield connection

@@ -4,21 +4,28 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from registry.contracts.model import Consumer, Contract, Registered
 from registry.formats import SchemaType
 
 LARGEST_NUMBER = 2**31 - 1
 """Ids and versions are four bytes on the wire."""
-LONGEST_NAME = 500
-"""In characters. PostgreSQL cannot index much more than 2,000 bytes."""
+LONGEST_NAME = 800
+"""In bytes. An index entry holds up to three names, and PostgreSQL allows it 2,700."""
+
+
+def _indexable(name: str) -> str:
+    if len(name.encode()) > LONGEST_NAME:
+        raise ValueError(f"a name has at most {LONGEST_NAME} bytes")
+    return name
+
 
 Document: TypeAlias = dict[str, Any]
 Number: TypeAlias = Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]
 Millis: TypeAlias = Annotated[int, Field(ge=0, le=253_402_300_799_999)]
 """Since the epoch, up to the year 9999."""
-Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Name: TypeAlias = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$"), AfterValidator(_indexable)]
 Prose: TypeAlias = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 

@@ -1,9 +1,19 @@
 """What the store's parts share."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, and_, delete, func, insert
+
+_STREAMS = "streams"
+
+
+@contextmanager
+def closing_streams(connection: Connection) -> Iterator[None]:
+    """Close half-read results before the connection goes back to the pool, and on to another thread."""
+    with ExitStack() as connection.info[_STREAMS]:
+        yield
 
 
 class Rows:
@@ -14,8 +24,9 @@ class Rows:
 
     def _stream(self, query: Select[Any]) -> Iterator[Row[Any]]:
         """The rows of a result that may not fit in memory."""
-        with self._connection.execute(query, execution_options={"yield_per": 200}) as rows:
-            yield from rows
+        rows = self._connection.execute(query, execution_options={"yield_per": 200})
+        self._connection.info[_STREAMS].callback(rows.close)
+        return iter(rows)
 
     def _put(self, table: Table, **values: Any) -> None:
         """Insert a row, in place of the one with its key."""

@@ -97,7 +97,7 @@ class Versions(Rows):
 
     def all(self) -> Iterator[SubjectVersion]:
         rows = self._stream(select(versions).order_by(versions.c.subject, versions.c.version))
-        return (SubjectVersion(*row) for row in rows)
+        return map(_place, rows)
 
     def add(self, place: SubjectVersion) -> None:
         self._connection.execute(insert(versions), asdict(place))
@@ -120,11 +120,15 @@ class Versions(Rows):
 
     def _places(self, *conditions: ColumnElement[bool]) -> list[SubjectVersion]:
         rows = self._connection.execute(select(versions).where(*conditions))
-        return [SubjectVersion(*row) for row in sorted(rows)]
+        return [_place(row) for row in sorted(rows)]
+
+
+def _place(row: Row[Any]) -> SubjectVersion:
+    return SubjectVersion(*row[: len(versions.columns)])
 
 
 def _entry(row: Row[Any]) -> Entry:
-    return Entry(SubjectVersion(*row[: len(versions.columns)]), schema_of(row))
+    return Entry(_place(row), schema_of(row))
 
 
 def _at(place: SubjectVersion) -> ColumnElement[bool]:

@@ -80,7 +80,7 @@ class ReferenceBody(Body):
 class SchemaBody(Body):
     text: str | None = Field(None, alias="schema")
     schema_type: SchemaType | None = None
-    references: list[ReferenceBody] | None = None
+    references: list[ReferenceBody] | None = Field(None, max_length=1000)
     metadata: Metadata | None = None
     rule_set: RuleSet | None = None
     id: Int32 | None = None

@@ -93,7 +93,9 @@ class Resolver:
         text = _storable(parsed.canonical(normalize=normalize))
         fingerprint = digest(source.type, text, [astuple(reference) for reference in references])
         essence = self._essence(context, parsed, references)
-        descriptor = None if normalize else parsed.source.descriptor
+        descriptor = parsed.source.descriptor
+        if normalize and descriptor is not None:  # the declarations may now be in another order
+            descriptor = parse_schema(SchemaSource(source.type, text, linked), self._limits).source.descriptor
         return Content(parsed, text, tuple(references), fingerprint, essence, descriptor)
 
     def _essence(self, context: str, parsed: Schema, references: Sequence[SubjectReference]) -> str:

@@ -10,6 +10,7 @@ from registry.subjects.settings import MODES, mode_in_force, put_setting, remove
 
 
 def set_mode(transaction: Transaction, scope: Subject, mode: str, *, force: bool) -> None:
+    scope.require_configurable()
     if mode not in MODES:
         raise Refusal(Code.BAD_MODE, f"Invalid mode. Valid values are {', '.join(MODES)}")
     if mode == "FORWARD" and scope != Subject(GLOBAL_CONTEXT):

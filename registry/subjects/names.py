@@ -44,6 +44,10 @@ class Subject:
         if self.context == GLOBAL_CONTEXT:
             raise Refusal(Code.BAD_SUBJECT, f"The context {GLOBAL_CONTEXT} holds settings, not subjects")
 
+    def require_configurable(self) -> None:
+        if self.name:
+            self.require_registrable()
+
     def __str__(self) -> str:
         if self.context == DEFAULT_CONTEXT and self.name:
             return self.name
@@ -54,8 +58,8 @@ def check_name(text: str, what: str, code: Code = Code.BAD_SUBJECT) -> str:
     """Refuse a name that one of the databases could not store or index."""
     if _UNPRINTABLE.search(text):
         raise Refusal(code, f"The {what} holds a control character or is not valid Unicode")
-    if len(text) > LONGEST_NAME:
-        raise Refusal(code, f"The {what} has {len(text):,} characters; the limit is {LONGEST_NAME}")
+    if (size := len(text.encode())) > LONGEST_NAME:
+        raise Refusal(code, f"The {what} has {size:,} bytes; the limit is {LONGEST_NAME}")
     return text
 
 

@@ -31,7 +31,7 @@ class Proposal:
         self._transaction = transaction
         self._subject = subject
         self._body = body
-        self._latest = transaction.versions.latest(str(subject))
+        self.latest = transaction.versions.latest(str(subject))
         self._importing = settings.mode_in_force(transaction, subject) == "IMPORT"
         self._config = settings.config_in_force(transaction, subject)
         self.resolver = Resolver(transaction, limits)
@@ -40,10 +40,17 @@ class Proposal:
             None if body.metadata is None else body.metadata.document(),
             None if body.rule_set is None else body.rule_set.document(),
         )
-        self._inherited = Annotations.of(self._latest.schema) if self._latest else Annotations()
+        self._inherited = Annotations.of(self.latest.schema) if self.latest else Annotations()
         self.annotations = self._given
         if not self._importing:
             self.annotations = self._given.inheriting(self._inherited).layered(self._config)
+
+    @property
+    def came_as_descriptor(self) -> bool:
+        text = self._body.text or ""
+        return (
+            self.content.type == "PROTOBUF" and bool(text.strip()) and text != self.content.parsed.source.text
+        )
 
     def look_up(self, *, deleted: bool) -> Entry | None:
         return self._find([self._given, self.annotations], deleted=deleted)
@@ -104,8 +111,8 @@ class Proposal:
         if body.text and not body.text.isspace():
             source = SchemaSource(body.schema_type or "AVRO", body.text)
             references = tuple(map(self._pin, body.references or ()))
-        elif self._latest is not None:
-            latest = self._latest.schema
+        elif self.latest is not None:
+            latest = self.latest.schema
             source, references = SchemaSource(latest.type, latest.text), latest.references
         else:
             raise SchemaError("the schema is empty")
@@ -158,7 +165,7 @@ class Proposal:
         if schema_id > 0 and schema_id != entry.schema.id:
             return False
         if version == _LATEST:
-            return self._latest is not None and entry.place == self._latest.place
+            return self.latest is not None and entry.place == self.latest.place
         return version in (0, entry.place.version)
 
 

@@ -51,13 +51,11 @@ def require_unowned(transaction: Transaction, subject: Subject, action: str) -> 
         )
 
 
-def put_setting(transaction: Transaction, setting: Setting) -> bool:
-    """Whether that changed anything."""
+def put_setting(transaction: Transaction, setting: Setting) -> None:
     before = transaction.settings.get(setting.kind, setting.scope)
     if setting.value != before:
         transaction.settings.put(setting)
         transaction.audit.record(f"{setting.kind}.set", setting.scope, before=before, after=setting.value)
-    return setting.value != before
 
 
 def remove_setting(transaction: Transaction, kind: str, scope: Subject) -> Document | None:
@@ -75,8 +73,7 @@ def as_stored(config: Document) -> Document:
 
 def update_config(transaction: Transaction, scope: Subject, changes: Document) -> None:
     require_writable(transaction, scope)
-    if scope.name and scope.context != GLOBAL_CONTEXT:
-        scope.require_registrable()
+    scope.require_configurable()
     if alias := changes.get("alias"):
         Subject.parse(alias, scope.context).require_registrable()
     before = transaction.settings.get("config", str(scope)) or {}

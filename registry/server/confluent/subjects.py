@@ -101,7 +101,8 @@ async def register(call: Call) -> Document:
     registration, run = _Registration(call), call.service.run
     if answer := await run(Lane.PARSING, registration.find):
         return answer
-    await run(Lane.COMPARING, registration.rehearse)
+    if registration.has_rivals:
+        await run(Lane.COMPARING, registration.rehearse)
     return await run(Lane.WRITING, registration.commit)
 
 
@@ -111,12 +112,15 @@ class _Registration:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._passed: set[tuple[object, ...]] = set()
+        self.has_rivals = False
 
     def find(self) -> Document | None:
         self._body = self._call.body(SchemaBody)
         with self._call.read() as transaction:
-            entry = self._proposal(transaction).already_registered()
-            return self._answer(transaction, entry) if entry else None
+            proposal = self._proposal(transaction)
+            self.has_rivals = proposal.latest is not None
+            entry = proposal.already_registered()
+            return self._answer(transaction, proposal, entry) if entry else None
 
     def rehearse(self) -> None:
         with self._call.read() as transaction:
@@ -126,16 +130,20 @@ class _Registration:
 
     def commit(self) -> Document:
         with self._call.write() as transaction:
-            return self._answer(transaction, self._proposal(transaction).register(self._passed))
+            proposal = self._proposal(transaction)
+            return self._answer(transaction, proposal, proposal.register(self._passed))
 
     def _proposal(self, transaction: Transaction) -> Proposal:
         subject = _writable_subject(self._call, transaction)
         subject.require_registrable()
         return _proposal(self._call, transaction, subject, self._body)
 
-    def _answer(self, transaction: Transaction, entry: Entry) -> Document:
+    def _answer(self, transaction: Transaction, proposal: Proposal, entry: Entry) -> Document:
         answer = version_answer(self._call, transaction, entry)
         del answer["subject"]
+        # Python's client caches this in place of the descriptor that it sent, and cannot read text.
+        if proposal.came_as_descriptor and not self._call.text("format"):
+            answer["schema"] = proposal.resolver.parse_stored(entry.schema).render("serialized")
         return answer
 
 

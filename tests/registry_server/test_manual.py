@@ -1,0 +1,31 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.commands import environment, run
+from tests.support.docs import examples
+from tests.support.registry_api import embedded
+from tests.support.shared import ROOT
+
+PAGE = "docs/registry.md"
+
+
+def test_the_examples_run(sqlite_api, tmp_path):
+    (tmp_path / "schemas").symlink_to(ROOT / "schemas")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    settings = environment({"REGISTRY_URL": sqlite_api.url, "PATH": path})
+    script = "".join(examples(PAGE, "sh"))
+    done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=settings, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert {"clicks-value", "orders.created-value"} <= set(sqlite_api("GET /subjects"))
+    for name in ("restored", "copied"):
+        with embedded(f"sqlite:///{tmp_path}/{name}.db") as moved:
+            assert moved("GET /schemas") == sqlite_api("GET /schemas")
+
+
+def test_the_table_of_flags_is_that_of_the_command():
+    table = "".join(re.findall(r"^\| `--.*?\|.*?\|", (ROOT / PAGE).read_text(), re.MULTILINE))
+    names = re.compile(r"--[a-z-]{4,}|REGISTRY_\w+")
+    assert {*names.findall(table), "--help"} == set(names.findall(run("registry", "serve", "--help").stdout))
