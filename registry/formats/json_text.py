@@ -23,8 +23,9 @@ from registry.violations import Code, InvalidEvent, schema_violation
 
 Pointer: TypeAlias = tuple[str | int, ...]
 
+MOST_PLACES = 1000
 DEEPEST = 250
-"""orjson and jsonschema-rs both give up a few levels below this, whatever the limit is set to."""
+"""orjson and jsonschema-rs both give up a few levels deeper than this, whatever the limit is set to."""
 
 
 def _all_but(kept: bytes) -> bytes:
@@ -90,7 +91,9 @@ def _load_exactly(data: bytes) -> Any:
     try:
         return _EXACT_DECODER.decode(data.decode())
     except InvalidOperation:
-        raise _refusal(Code.UNREADABLE, "expected a number with a shorter exponent") from None
+        raise _refusal(
+            Code.UNREADABLE, f"expected a number with at most {MOST_PLACES} decimal places"
+        ) from None
     except RecursionError:
         raise _refusal(Code.TOO_DEEP, "expected fewer levels of nesting") from None
 
@@ -98,7 +101,16 @@ def _load_exactly(data: bytes) -> Any:
 def _exact_number(text: str) -> float | Decimal:
     nearest = float(text)
     shortest = repr(nearest)
-    return nearest if shortest == text or Decimal(shortest) == Decimal(text) else Decimal(text)
+    if shortest == text or Decimal(shortest) == (number := Decimal(text)):
+        return nearest
+    if is_too_fine(number):
+        raise InvalidOperation
+    return number
+
+
+def is_too_fine(number: Decimal) -> bool:
+    """Whether a finite number has so many decimal places that exact arithmetic on it would stall."""
+    return int(number.as_tuple().exponent) < -MOST_PLACES
 
 
 def _unique_members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,4 +1,8 @@
-"""A bound on searches that a hostile schema could make endless. It counts steps, so verdicts never vary."""
+"""A bound on searches that a hostile schema could make endless."""
+
+from time import thread_time
+
+_MOST_SECONDS = 10
 
 
 class Exhausted(Exception):
@@ -6,10 +10,13 @@ class Exhausted(Exception):
 
 
 class Budget:
+    """Counts steps, so that a verdict is the same everywhere. CPU time ends only a search of dear steps."""
+
     def __init__(self, nodes: int) -> None:
-        self._left = min(20_000 + 20 * nodes, 300_000)
+        self._steps = 20_000 + 40 * nodes
+        self._deadline = thread_time() + _MOST_SECONDS
 
     def spend(self, steps: int = 1) -> None:
-        self._left -= steps
-        if self._left < 0:
+        self._steps -= steps
+        if self._steps < 0 or thread_time() > self._deadline:
             raise Exhausted

@@ -6,11 +6,12 @@ holds for all cases holds for the schema.
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from registry.formats.json_schema.nodes import (
@@ -81,19 +82,25 @@ class Case:
         return Case(()).narrowed(nodes)
 
     def narrowed(self, nodes: Iterable[Node], excluded: Iterable[Node] = (), *decided: Choice) -> "Case":
-        added = tuple(part for part in with_parts(nodes) if part not in self.nodes)
+        held = set(self.nodes)
+        added = tuple(part for part in with_parts(nodes) if part not in held)
         negated = (part.keywords["not"] for part in added if "not" in part.keywords)
         return Case(self.nodes + added, (*self.excluded, *excluded, *negated), self.decided.union(decided))
 
     def open_choice(self, keywords: Iterable[str] = CHOICES) -> Choice | None:
-        choices = ((node, keyword) for keyword in keywords for node in self.nodes if keyword in node.keywords)
+        choices = ((node, keyword) for keyword in keywords for node in self._having.get(keyword, ()))
         return next((choice for choice in choices if choice not in self.decided), None)
 
     def accepts(self, value: Any) -> bool:
         return all_accept(self.nodes, value) and not any(node.accepts(value) for node in self.excluded)
 
     def given(self, keyword: str) -> list[Any]:
-        return [node.keywords[keyword] for node in self.nodes if keyword in node.keywords]
+        """The keyword's value in each node that has it."""
+        return [node.keywords[keyword] for node in self._having.get(keyword, ())]
+
+    @cached_property
+    def _having(self) -> dict[str, list[Node]]:
+        return _grouped((keyword, node) for node in self.nodes for keyword in node.keywords)
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -150,11 +157,11 @@ class Case:
     def sizes(self, kind: str) -> tuple[int, float]:
         """The fewest and the most characters, items or members."""
         if kind == "object":
-            most = math.inf if self.is_open else sum(map(self.may_have, self.properties))
+            most = math.inf if self.is_open else len(self.properties)
             return max(self.least("minProperties"), len(self.required)), min(self.most("maxProperties"), most)
         if kind == "array":
-            ends = (index for index in range(self.prefix_length + 1) if NOTHING in self.item(index))
-            return self.least("minItems"), min(self.most("maxItems"), next(ends, math.inf))
+            most = self.prefix_length if NOTHING in self.item(self.prefix_length) else math.inf
+            return self.least("minItems"), min(self.most("maxItems"), most)
         return (self.least("minLength"), self.most("maxLength")) if kind == "string" else (0, math.inf)
 
     def bound(self, sign: int) -> Bound | None:
@@ -183,8 +190,9 @@ class Case:
         return Bound(steps * step, False)
 
     @cached_property
-    def properties(self) -> dict[str, None]:
-        return dict.fromkeys(name for node in self.nodes for name in node.properties)
+    def properties(self) -> dict[str, list[Node]]:
+        """Each property's name, and the nodes that list it."""
+        return _grouped((name, node) for node in self.nodes for name in node.properties)
 
     @cached_property
     def required(self) -> dict[str, None]:
@@ -214,7 +222,9 @@ class Case:
         """What an object's member must satisfy."""
         if not all_accept(self.given("propertyNames"), name):
             return (NOTHING,)
-        found = [member for node in self.nodes for member in node.member(name)]
+        general = (self._having.get(keyword, []) for keyword in ("patternProperties", "additionalProperties"))
+        concerned = dict.fromkeys(chain(self.properties.get(name, []), *general))
+        found = [member for node in concerned for member in node.member(name)]
         for rest, evaluators in self._unevaluated("unevaluatedProperties", "additionalProperties"):
             if not any(node.declares(name) for node in evaluators):
                 found.append(rest)
@@ -242,9 +252,7 @@ class Case:
                 for node in self.nodes
             )
             extras[pattern] = tuple(filter(None, found))
-        if any(
-            node not in self.nodes and (node.properties or node.pattern_properties) for node in self.maybe
-        ):
+        if any(node.properties or node.pattern_properties for node in self.maybe[len(self.nodes) :]):
             # A branch that this case leaves open may take a name away from `unevaluatedProperties`.
             extras[None] = plain
         return extras
@@ -279,12 +287,23 @@ class Case:
 
     def _unevaluated(self, keyword: str, *catch_alls: str) -> Iterator[tuple[Node, list[Node]]]:
         """Each `unevaluated...` schema that may be left something, and the nodes that go before it."""
-        for node in self.nodes:
-            if keyword in node.keywords:
-                evaluators = self._possible((node,))
-                inner = (other for other in evaluators[1:] if keyword in other.keywords)
-                if not any(inner) and not any(other.keywords.keys() & catch_alls for other in evaluators):
-                    yield node.keywords[keyword], evaluators
+        for node in self._having.get(keyword, ()):
+            evaluators = self._possible((node,))
+            if not take_the_rest(evaluators, keyword, *catch_alls):
+                yield node.keywords[keyword], evaluators
+
+
+def take_the_rest(evaluators: Sequence[Node], unevaluated: str, *catch_alls: str) -> bool:
+    """Whether these nodes leave nothing for the first one's `unevaluated` keyword."""
+    further = any(unevaluated in node.keywords for node in evaluators[1:])
+    return further or any(node.keywords.keys() & catch_alls for node in evaluators)
+
+
+def _grouped(pairs: Iterable[tuple[str, Node]]) -> dict[str, list[Node]]:
+    groups: dict[str, list[Node]] = {}
+    for name, node in pairs:
+        groups.setdefault(name, []).append(node)
+    return groups
 
 
 def cases_of(start: Case, choices: Iterable[str] = CHOICES) -> list[Case]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from registry.formats.json_schema import patterns
 from registry.formats.json_schema.cases import Case
-from registry.formats.json_schema.nodes import UNIONS, Node, Nodes, defaults, kind_of, with_parts
+from registry.formats.json_schema.nodes import UNIONS, Node, Nodes, defaults, kind_of, reachable, with_parts
 
 _BRANCHING = frozenset({*UNIONS, "if", "dependentSchemas"})
 _RESTS = ("additionalProperties", "unevaluatedProperties")
@@ -75,11 +75,11 @@ class Layout:
         """
         if not self.branches:
             return self
-        nodes = list(self._case.nodes)
-        for node in nodes:
-            for branch in _branches_taken(node, value, guess):
-                nodes += [part for part in branch.parts if part not in nodes]
-        return self._find(tuple(nodes))
+
+        def taken(node: Node) -> Iterator[Node]:
+            return (part for branch in _branches_taken(node, value, guess) for part in branch.parts)
+
+        return self._find(tuple(reachable(self._case.nodes, taken)))
 
 
 def mentioned_names(node: Node) -> Iterator[str]:

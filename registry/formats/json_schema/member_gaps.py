@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from registry.formats.json_schema import patterns
-from registry.formats.json_schema.cases import Case
+from registry.formats.json_schema.cases import Case, take_the_rest
 from registry.formats.json_schema.gaps import Gap, rejected_by
 from registry.formats.json_schema.nodes import ANYTHING, NOTHING, TEXT, Node, Nodes, defaults, reachable
 from registry.formats.pattern_samples import matching_strings
@@ -66,7 +66,8 @@ def property_names(comparison: "Comparison", case: Case, kind: str, reader: Node
 
 
 def members(comparison: "Comparison", case: Case, kind: str, reader: Node) -> Iterator[Gap]:
-    for name in case.properties | reader.properties:
+    judges_others = reader.pattern_properties or "additionalProperties" in reader.keywords
+    for name in dict.fromkeys((*reader.properties, *(case.properties if judges_others else ()))):
         yield from _named_member(comparison, case, name, reader.member(name), name in reader.properties)
     for pattern, schema in reader.pattern_properties.items():
         overlapping = (own for own in case.extras if own is None or not patterns.never_both(own, pattern))
@@ -82,7 +83,7 @@ def members(comparison: "Comparison", case: Case, kind: str, reader: Node) -> It
 
 def unevaluated_properties(comparison: "Comparison", case: Case, kind: str, reader: Node) -> Iterator[Gap]:
     rest, evaluators = reader.keywords["unevaluatedProperties"], _evaluators(comparison, case, kind, reader)
-    if _take_the_rest(evaluators, "additionalProperties", "unevaluatedProperties"):
+    if take_the_rest(evaluators, "unevaluatedProperties", "additionalProperties"):
         return
     found: list[Gap] = []
     for name in dict.fromkeys(name for node in case.maybe for name in node.properties):
@@ -163,7 +164,7 @@ def items(comparison: "Comparison", case: Case, kind: str, reader: Node) -> Iter
 
 def unevaluated_items(comparison: "Comparison", case: Case, kind: str, reader: Node) -> Iterator[Gap]:
     evaluators = _evaluators(comparison, case, kind, reader)
-    if _take_the_rest(evaluators, "items", "unevaluatedItems"):
+    if take_the_rest(evaluators, "unevaluatedItems", "items"):
         return
     first = max(len(node.keywords.get("prefixItems", ())) for node in evaluators)
     last = max(case.prefix_length, first)
@@ -223,10 +224,3 @@ def _evaluators(comparison: "Comparison", case: Case, kind: str, reader: Node) -
                 yield from node.under("else")
 
     return tuple(reachable([reader], applied))
-
-
-def _take_the_rest(evaluators: Nodes, additional: str, unevaluated: str) -> bool:
-    """Whether they leave nothing for the first one's `unevaluated` keyword."""
-    return any(additional in node.keywords for node in evaluators) or any(
-        unevaluated in node.keywords for node in evaluators[1:]
-    )

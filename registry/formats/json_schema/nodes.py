@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import jsonschema_rs
@@ -10,7 +10,8 @@ import jsonschema_rs
 from registry.formats.json_schema import patterns
 from registry.formats.json_schema.documents import Subschema
 from registry.formats.json_schema.drafts import map_subschemas, subschemas
-from registry.formats.json_text import dumps
+from registry.formats.json_text import DEEPEST, dumps, loads
+from registry.limits import Limits
 
 Nodes: TypeAlias = tuple["Node", ...]
 """Schemas that all apply to one value."""
@@ -51,7 +52,7 @@ class Node:
     @cached_property
     def accepts(self) -> Callable[[Any], bool]:
         """Whether a plain JSON value is valid here."""
-        return _compile(self).is_valid
+        return (_compile(self) if any(self.children()) else _compile_leaf(self.outline)).is_valid
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -192,6 +193,12 @@ def defaults(nodes: Nodes) -> Iterator[Any]:
     """The `default` annotations of a place that are valid there."""
     given = (node.annotations["default"] for node in with_parts(nodes) if "default" in node.annotations)
     return (default for default in given if all_accept(nodes, default))
+
+
+@lru_cache(maxsize=1024)
+def _compile_leaf(outline: bytes) -> jsonschema_rs.Validator:
+    """Most leaves are alike, so they share a validator."""
+    return _compile(Node(loads(outline, Limits(nesting=DEEPEST))))
 
 
 def _compile(root: Node) -> jsonschema_rs.Validator:

@@ -12,7 +12,7 @@ from uuid import UUID
 from pydantic import AnyUrl
 
 from registry.formats import scalars
-from registry.formats.json_text import Pointer
+from registry.formats.json_text import MOST_PLACES, Pointer, is_too_fine
 from registry.formats.objects import unwrap
 from registry.formats.scalars import Mismatch
 from registry.times import NANOS_PER_SECOND, format_instant, span_nanos
@@ -21,7 +21,6 @@ from registry.violations import Code
 _AS_TEXT = (str, UUID, AnyUrl, PurePath, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 _LARGEST = int(sys.float_info.max)
 _SURELY_IN_RANGE = 1e18
-_LOWEST_EXPONENT = -1000
 
 
 class Fault(NamedTuple):
@@ -85,9 +84,11 @@ def _scalar(value: Any) -> Any:
 
 def _number(number: int | float | Decimal) -> int | float | Decimal:
     """Numbers keep every digit, but few parsers, ours included, read one that no double comes near."""
-    absurd = isinstance(number, Decimal) and (not number.is_finite() or number.adjusted() < _LOWEST_EXPONENT)
-    if absurd or not -_LARGEST <= number <= _LARGEST:
+    is_finite = not isinstance(number, Decimal) or number.is_finite()
+    if not is_finite or not -_LARGEST <= number <= _LARGEST:
         raise Mismatch(Code.OUT_OF_RANGE, "expected a finite number in the range of a double")
+    if isinstance(number, Decimal) and is_too_fine(number):
+        raise Mismatch(Code.OUT_OF_RANGE, f"expected a number with at most {MOST_PLACES} decimal places")
     return number
 
 

@@ -70,7 +70,17 @@ def test_a_repeated_key_is_refused(data):
 @pytest.mark.parametrize(
     "data",
     [
-        *(b"", b"NaN", b"[-Infinity]", b"1e400", b"9" * 5000, b"1e-" + b"9" * 30, b'"\\ud800"', b'"\xff"'),
+        *(
+            b"",
+            b"NaN",
+            b"[-Infinity]",
+            b"1e400",
+            b"1e-1001",
+            b"9" * 5000,
+            b"1e-" + b"9" * 30,
+            b'"\\ud800"',
+            b'"\xff"',
+        ),
         *('{"a":1}'.encode("utf-16"), b'{"secret": secret}', b"{} {}", b"\xef\xbb\xbf" * 2000),
     ],
     ids=lambda data: repr(data[:20]),
