@@ -6,6 +6,7 @@ COMMANDS: dict[str, str] = {
     "demo": "gatekeeper.cli.demo:demo",
     "dev": "gatekeeper.cli.demo:dev",
     "proxy": "gatekeeper.cli.proxy:proxy",
+    "validate": "gatekeeper.cli.validate:validate",
     "relay": "gatekeeper.cli.relay:relay",
     "dlq": "gatekeeper.cli.dlq:app",
     "keygen": "gatekeeper.cli.keygen:keygen",

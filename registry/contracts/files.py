@@ -100,7 +100,7 @@ def read_text(files: Files, path: Path) -> str:
         raise ContractError(f"cannot read the file: {_reason(error)}", file=str(path)) from None
     if len(data) > MAX_FILE_BYTES:
         raise ContractError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes", file=str(path))
-    encoding = _encoding(data)
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -109,7 +109,7 @@ def read_text(files: Files, path: Path) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     for marks, encoding in _MARKS:
         if data.startswith(marks):
             return encoding

@@ -1,0 +1,63 @@
+"""`gatekeeper validate`."""
+
+from typing import Annotated, Literal
+
+import orjson
+import typer
+
+from gatekeeper.cli.options import with_settings
+from gatekeeper.files.verdicts import Judge, Verdict
+from gatekeeper.settings import Settings
+from registry.cli import event_files as flags
+from registry.cli.app import EXIT_FAILED
+from registry.contracts.loading import load_contract
+from registry.event_files import read_events
+from registry.validation import Validator
+
+
+@with_settings(only=("env", "max_event_bytes", "max_nesting", "max_violations"))
+def validate(
+    contract: Annotated[
+        str, typer.Argument(metavar="CONTRACT", help="A contract's file; FILE#ID where it holds several.")
+    ],
+    file: flags.File,
+    settings: Settings,
+    output: Annotated[
+        Literal["text", "json"], typer.Option("--format", help="json gives a line for every event.")
+    ] = "text",
+    encoding: flags.Encoding = None,
+    decimal_mark: flags.DecimalMark = None,
+    date_order: flags.DateOrder = None,
+    time_zone: flags.TimeZone = None,
+) -> None:
+    """Check a file of events against a contract, offline. Exits with 1 if any is invalid."""
+    conventions = flags.conventions(encoding, decimal_mark, date_order, time_zone)
+    chosen = load_contract(contract).in_environment(settings.env)
+    validator = Validator(chosen, settings.limits)
+    for gap in chosen.not_enforced:
+        typer.echo(f"not enforced: {gap}", err=True)
+    events = read_events(
+        file, validator.shape, renames=chosen.rename, limits=settings.limits, conventions=conventions
+    )
+    read = invalid = warned = 0
+    for verdict in map(Judge(validator).verdict, events):
+        read += 1
+        invalid += bool(verdict.violations)
+        warned += bool(verdict.warnings and not verdict.violations)
+        if output == "json":
+            print(orjson.dumps(verdict.as_json()).decode())
+        else:
+            _print_faults(events.name, verdict)
+    flags.note_titles(events)
+    warnings = f" ({warned:,} with warnings)" if warned else ""
+    summary = f"{chosen.label}: {read:,} read, {read - invalid:,} valid{warnings}, {invalid:,} invalid"
+    typer.echo(summary, err=output == "json")
+    if invalid:
+        raise typer.Exit(EXIT_FAILED)
+
+
+def _print_faults(file: str, verdict: Verdict) -> None:
+    for violation in verdict.violations:
+        print(f"{file}:{verdict.line}: {violation}")
+    for warning in verdict.warnings:
+        print(f"{file}:{verdict.line}: warning: {warning}")

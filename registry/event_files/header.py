@@ -1,0 +1,146 @@
+"""Finds a CSV file's separator and header, and the field that each column stands for."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from registry.errors import InputError
+from registry.event_files.rows import Row, RowReader
+from registry.event_files.text import Line
+from registry.paths import HIDDEN, FieldPath, alternatives, json_path
+from registry.shapes import Field, Kind, Shape
+
+_SEPARATORS = ",;\t|"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*', re.IGNORECASE)
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_LOOKS_LIKE_DATA = re.compile(r"[-+]?\d[\d\s.,:/+TZ-]*|\S+@\S+\.\w+|[\[{].*", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    fields: tuple[Field, ...]
+    """From the event down to the cell. One that the schema lacks is made up, and holds text."""
+    path: str
+    is_known: bool = True
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
+
+
+class Header(NamedTuple):
+    separator: str
+    row: Row
+    columns: list[Column | None]
+    """None where the header's cell is empty."""
+    titles: int
+    """How many rows stand above it."""
+
+
+def find_header(head: Sequence[Line], shape: Shape | None, renames: Mapping[str, str], limit: int) -> Header:
+    """A title may stand above the header, which is the row that names the most fields."""
+    stated = _SEPARATOR_LINE.fullmatch((head[0].text or "").strip(" \r\n"))
+    tables = {
+        separator: [row for row in RowReader(head[bool(stated) :], separator, limit) if isinstance(row, Row)]
+        for separator in (stated[1] if stated else _SEPARATORS)
+    }
+    if not any(tables.values()):
+        raise InputError("the file holds no events")
+    separator, row = _by_layout(tables) if shape is None else _by_names(tables, shape, renames)
+    cells = row.cells[: _width(row)]
+    columns = [_column(cell.strip(), shape, renames) if cell.strip() else None for cell in cells]
+    _refuse_overlaps(columns, row.line)
+    return Header(separator, Row(row.line, cells), columns, tables[separator].index(row))
+
+
+def label(name: str) -> str:
+    """The same for `Order ID`, `order_id` and `orderId`."""
+    return _NOT_A_LETTER.sub("", name.casefold()) or name
+
+
+def _width(row: Row) -> int:
+    return max(number for number, cell in enumerate(row.cells, 1) if cell)
+
+
+def _by_names(tables: Mapping[str, list[Row]], shape: Shape, renames: Mapping[str, str]) -> tuple[str, Row]:
+    known = [name for option in alternatives(shape) for name in option.fields]
+    if not known:
+        return _by_layout(tables)
+
+    def named(candidate: tuple[str, Row]) -> int:
+        columns = (_column(cell.strip(), shape, renames) for cell in candidate[1].cells if cell)
+        return len({column.names for column in columns if column.is_known})
+
+    best = max(((separator, row) for separator, rows in tables.items() for row in rows), key=named)
+    if not named(best):
+        raise InputError(f"expected JSON, or CSV with a header that names fields such as '{known[0]}'")
+    return best
+
+
+def _by_layout(tables: Mapping[str, list[Row]]) -> tuple[str, Row]:
+    """With no names to go by: the first full row, under the separator that cuts the rows most evenly."""
+
+    def evenness(separator: str) -> tuple[int, int]:
+        widths = Counter(len(row.cells) for row in tables[separator] if _width(row) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+    separator = max((separator for separator, rows in tables.items() if rows), key=evenness)
+    rows, width = tables[separator], evenness(separator)[1]
+    filled = max(sum(map(bool, row.cells)) for row in rows if len(row.cells) == width or width == 1)
+    header = next(row for row in rows if sum(map(bool, row.cells)) >= filled - (filled > 3))
+    if any(_LOOKS_LIKE_DATA.fullmatch(cell) for cell in header.cells):
+        raise InputError("expected a header that names the columns, got a row of values", line=header.line)
+    return separator, header
+
+
+def _column(name: str, shape: Shape | None, renames: Mapping[str, str]) -> Column:
+    if shape is not None:
+        exact = any(name in option.fields for option in alternatives(shape))
+        renamed = next((new for old, new in renames.items() if label(old) == label(name)), name)
+        if found := next(_routes(name if exact else renames.get(name, renamed), shape), None):
+            fields, path = found
+            return Column(fields, json_path(path))
+    names = [step.strip() for step in name.split(".")]
+    if shape is not None or not all(step.isidentifier() for step in names):
+        names = [name]
+    return Column(tuple(Field(step, Shape(Kind.STRING)) for step in names), json_path([HIDDEN]), False)
+
+
+def _routes(name: str, shape: Shape) -> Iterator[tuple[tuple[Field, ...], FieldPath]]:
+    """The fields that a dotted name passes, the likeliest first. A field's own name may hold a dot."""
+    first, dot, rest = name.partition(".")
+    for option in alternatives(shape):
+        whole = _field_named(name, option)
+        if whole is not None and whole.name == name:
+            yield (whole,), (name,)
+        if dot and (parent := _field_named(first.strip(), option)):
+            for fields, path in _routes(rest.strip(), parent.shape):
+                yield (parent, *fields), (parent.name, *path)
+        if whole is not None:
+            yield (whole,), (whole.name,)
+        if option.kind is Kind.MAP and option.items is not None:
+            yield (Field(name, option.items, has_default=True),), (HIDDEN,)
+
+
+def _field_named(name: str, record: Shape) -> Field | None:
+    if name in record.fields:
+        return record.fields[name]
+    wanted = label(name)
+    alike = [field for field in record.fields.values() if wanted in map(label, (field.name, *field.aliases))]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _refuse_overlaps(columns: Sequence[Column | None], line: int) -> None:
+    cells: dict[tuple[str, ...], int] = {}
+    parents: dict[tuple[str, ...], int] = {}
+    for number, column in enumerate(columns, 1):
+        if column is None:
+            continue
+        above = [column.names[:depth] for depth in range(1, len(column.names))]
+        rivals = (parents.get(column.names), *map(cells.get, (column.names, *above)))
+        if other := next(filter(None, rivals), None):
+            raise InputError(f"columns {other} and {number} are for the same field; remove one", line=line)
+        cells[column.names] = number
+        parents.update(dict.fromkeys(above, number))
