@@ -7,6 +7,7 @@ COMMANDS: dict[str, str] = {
     "dev": "gatekeeper.cli.demo:dev",
     "proxy": "gatekeeper.cli.proxy:proxy",
     "validate": "gatekeeper.cli.validate:validate",
+    "publish": "gatekeeper.cli.publish:publish",
     "relay": "gatekeeper.cli.relay:relay",
     "dlq": "gatekeeper.cli.dlq:app",
     "keygen": "gatekeeper.cli.keygen:keygen",

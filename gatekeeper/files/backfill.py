@@ -1,0 +1,135 @@
+"""A file's events sent through the gate, no faster than Kafka takes them, each counted once."""
+
+import asyncio
+import queue
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from time import time
+from typing import NamedTuple, get_args
+
+from gatekeeper.dispatcher import Dispatcher
+from gatekeeper.errors import ContractViolation, GatekeeperError, Outcome
+from gatekeeper.events import Event, Receipt, Result
+from gatekeeper.files.verdicts import Judge
+from gatekeeper.gate import Gate
+from gatekeeper.uniqueness.scratch import ScratchStore
+from registry.event_files import Entry
+from registry.violations import Violation
+
+_MOST_IN_FLIGHT = 2000
+_READ_AHEAD = 200
+_PAUSE = 0.001
+
+
+class Remark(NamedTuple):
+    """An event that was not published, or that was with warnings."""
+
+    line: int
+    outcome: Outcome
+    reasons: Sequence[Violation | str]
+
+
+class Backfill:
+    def __init__(
+        self, dispatcher: Dispatcher, gate: Gate, remark: Callable[[Remark], None], dry_run: bool
+    ) -> None:
+        self.read = 0
+        self.outcomes: Counter[Outcome] = Counter(dict.fromkeys(get_args(Outcome), 0))
+        self.reached_end = False
+        self.failure: Exception | None = None
+        """What ended the reading early: the file, or trouble that every later event would meet too."""
+        self._dispatcher = dispatcher
+        self._gate = gate
+        self._remark = remark
+        self._judge = Judge(gate.validator) if dry_run else None
+        self._most_in_flight = min(_MOST_IN_FLIGHT, dispatcher.settings.max_in_flight)
+        if dispatcher.settings.state_url is None:
+            dispatcher.claims = ScratchStore()
+
+    @property
+    def in_flight(self) -> int:
+        return self.read - self.outcomes.total()
+
+    async def send(self, entries: Iterable[Entry], stop: asyncio.Event) -> None:
+        """Outcomes may still be due when this returns. Closing the dispatcher waits for them."""
+        ahead = _read_ahead(entries)
+        while not (stop.is_set() or self.failure or self.reached_end):
+            with suppress(queue.Empty):
+                self._send_some(ahead)
+            await asyncio.sleep(_PAUSE if ahead.empty() or not self._has_room() else 0)
+
+    def _has_room(self) -> bool:
+        return self.in_flight < self._most_in_flight and not self._dispatcher.congested
+
+    def _send_some(self, ahead: queue.Queue[Entry | Exception | None]) -> None:
+        for _ in range(_READ_AHEAD):
+            if self.failure or not self._has_room():
+                return
+            entry = ahead.get_nowait()
+            if not isinstance(entry, Entry):
+                self.failure, self.reached_end = entry, entry is None
+                return
+            self._send(entry)
+            self.read += 1
+
+    def _send(self, entry: Entry) -> None:
+        gate = self._gate
+        if entry.violations and not self._fails_at_the_gate(entry):
+            self._dispatcher.count_refused(gate.topic, contract=gate.contract.contract_id)
+            self._settle(entry.line, "refused", entry.violations)
+        elif self._judge is not None:
+            line, violations, warnings = self._judge.verdict(entry)
+            outcomes: dict[str, Outcome] = {
+                "warn": "published",
+                "dead_letter": "dead_lettered",
+                "reject": "refused",
+            }
+            self._settle(line, outcomes[gate.validator.action_for(violations)], [*violations, *warnings])
+        else:
+            # Pinned, as the file's cells were typed by this version.
+            event = Event(entry.event, contract=gate.contract.contract_id, version=gate.version)
+            self._dispatcher.submit(gate.topic, event, partial(self._report, entry))
+
+    def _fails_at_the_gate(self, entry: Entry) -> bool:
+        """An ambiguous cell stays text. If the schema would take that text, not even a replay may see it."""
+        if entry.is_broken:
+            return False
+        _, payload, found = self._gate.validator.check(entry.event, time())
+        return payload is None and {v.path for v in entry.violations} <= {v.path for v in found}
+
+    def _report(self, entry: Entry, result: Result) -> None:
+        if isinstance(result, Receipt):
+            self._settle(entry.line, "published", result.warnings)
+        elif isinstance(result, ContractViolation) and result.letter_failure is None:
+            self._settle(entry.line, result.outcome, entry.explain(result.violations))
+        else:
+            self._fail(entry.line, result)
+
+    def _fail(self, line: int, error: GatekeeperError) -> None:
+        self.failure = self.failure or error
+        self._settle(line, error.outcome, [str(error)])
+
+    def _settle(self, line: int, outcome: Outcome, reasons: Sequence[Violation | str]) -> None:
+        self.outcomes[outcome] += 1
+        if reasons:
+            self._remark(Remark(line, outcome, reasons))
+
+
+def _read_ahead(entries: Iterable[Entry]) -> queue.Queue[Entry | Exception | None]:
+    """The entries, then None or the error. In a thread: a silent pipe must hold up neither Kafka nor Ctrl-C."""
+    ahead: queue.Queue[Entry | Exception | None] = queue.Queue(_READ_AHEAD)
+
+    def read() -> None:
+        try:
+            for entry in entries:
+                ahead.put(entry)
+        except Exception as error:
+            ahead.put(error)
+        else:
+            ahead.put(None)
+
+    threading.Thread(target=read, name="file-reader", daemon=True).start()
+    return ahead
