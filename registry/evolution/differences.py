@@ -1,0 +1,93 @@
+"""One way in which two versions of a contract differ."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+from registry.contracts.model import Contract
+from registry.evolution.codes import Bump, Code
+from registry.formats import Incompatibility, Schema, parse_schema
+from registry.limits import Limits
+from registry.paths import FieldPath
+from registry.shapes import Shape
+from registry.validation import Validator
+
+Age: TypeAlias = Literal["old", "new"]
+
+EVERYTHING: tuple[FieldPath, ...] = ((),)
+UNPROVEN = "unproven, so it counts as breaking: "
+_MOST_LISTED = 5
+
+
+class Side:
+    """A version under comparison. Its schema is parsed, and its rules compiled, only if they are needed."""
+
+    def __init__(self, contract: Contract, limits: Limits) -> None:
+        self.contract = contract
+        self.limits = limits
+
+    @cached_property
+    def schema(self) -> Schema:
+        return parse_schema(self.contract.schema_source, self.limits)
+
+    @property
+    def shape(self) -> Shape:
+        return self.schema.shape
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(self.contract, self.limits)
+
+
+class Lead(NamedTuple):
+    """Where to look for a witness: among the events of one version, for one that the other fails on."""
+
+    written_under: Age
+    problem: Incompatibility | None = None
+    rule: str | None = None
+    """The other version's rule that the event is to fail."""
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    code: Code
+    message: str
+    place: str
+    """The key of the contract file that it concerns, as `Origin.place` takes it."""
+    path: FieldPath = ()
+    touches: tuple[FieldPath, ...] = ()
+    """The fields whose readers notice it. The empty path stands for every reader."""
+    leads: tuple[Lead, ...] = ()
+    detail: str = ""
+    """Whatever else tells it from a similar difference, where the message is abridged."""
+    since: Side | None = None
+    """The version that it differs from, if that is not the one just before."""
+
+    @property
+    def bump(self) -> Bump:
+        return self.code.bump
+
+    @property
+    def breaking(self) -> bool:
+        return self.bump is Bump.MAJOR
+
+
+def required_bump(differences: Iterable[Difference]) -> Bump:
+    return max((difference.bump for difference in differences), default=Bump.NONE)
+
+
+def overlap(one: FieldPath, other: FieldPath) -> bool:
+    """Whether two paths are the same, or one leads into the other."""
+    return one[: len(other)] == other[: len(one)]
+
+
+def listed(values: Collection[object]) -> str:
+    shown = [str(value) for value, _ in zip(values, range(_MOST_LISTED), strict=False)]
+    more = f" and {len(values) - len(shown):,} more" if len(values) > len(shown) else ""
+    return ", ".join(shown) + more
+
+
+def one_line(text: str) -> str:
+    """Contract text, unable to start a line or to steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,122 @@
+"""How two schemas differ: in their fields, and in what each can read of the other's events."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from registry.errors import InputError
+from registry.evolution.codes import Bump, Code
+from registry.evolution.differences import EVERYTHING, UNPROVEN, Age, Difference, Lead, Side, overlap
+from registry.evolution.field_changes import field_changes
+from registry.formats import Incompatibility, SchemaSource, parse_schema
+from registry.limits import Limits
+from registry.paths import EACH, FieldPath, parse_path
+
+_FORMAT_NAMES = {"AVRO": "Avro", "JSON": "JSON Schema", "PROTOBUF": "Protobuf"}
+_ADDITIONS = (Code.FIELD_ADDED, Code.DEFAULTED_ADDED)
+
+
+def schema_changes(old: Side, new: Side, earlier: Sequence[Side]) -> list[Difference]:
+    """`earlier` are the versions before `old`, oldest first, which a transitive level also covers."""
+    before, after = old.contract.schema_source, new.contract.schema_source
+    if before == after:
+        return []
+    if before.type != after.type:
+        message = f"the format changed from {_FORMAT_NAMES[before.type]} to {_FORMAT_NAMES[after.type]}"
+        return [Difference(Code.FORMAT_CHANGED, message, "schema", touches=EVERYTHING)]
+    found = list(field_changes(old.shape, new.shape, new.contract.rename))
+    if same_schema(before, after, new.limits):
+        return found  # at most Protobuf's comments
+    levels = (old.contract.compatibility, new.contract.compatibility)
+    binding: dict[Age, bool] = {
+        "old": any(level.backward for level in levels),
+        "new": any(level.forward for level in levels),
+    }
+    for written_under, problem in _problems(old, new, found):
+        _absorb(found, _incompatible(written_under, problem, binding[written_under]))
+    for rival in _distinct(earlier, old) if any(level.transitive for level in levels) else ():
+        for written_under, problem in _problems(rival, new, list(field_changes(rival.shape, new.shape, {}))):
+            if binding[written_under]:
+                _absorb(found, _incompatible(written_under, problem, True, rival))
+    return found or [
+        Difference(Code.SCHEMA_EDITED, "the schema was edited, and takes the same events", "schema")
+    ]
+
+
+def same_schema(one: SchemaSource | None, other: SchemaSource | None, limits: Limits) -> bool:
+    """Whether they differ in nothing but layout."""
+    if one is None or other is None or one == other:
+        return one == other
+    return _essence(one, limits) == _essence(other, limits)
+
+
+def _essence(source: SchemaSource, limits: Limits) -> object:
+    schema = parse_schema(source, limits)
+    references = {each.name: _essence(each.source, limits) for each in source.references}
+    return source.type, schema.name, schema.canonical(normalize=True), references
+
+
+def _distinct(earlier: Sequence[Side], old: Side) -> Iterator[Side]:
+    """One version for each of the other schemas, newest first."""
+    seen = {old.contract.schema_source}
+    for side in reversed(earlier):
+        source = side.contract.schema_source
+        if source not in seen and source.type == old.contract.schema_source.type:
+            seen.add(source)
+            yield side
+
+
+def _problems(old: Side, new: Side, changes: Sequence[Difference]) -> list[tuple[Age, Incompatibility]]:
+    # JSON consumers ignore a property that they do not know, whatever `additionalProperties` says.
+    is_json = new.contract.schema_source.type == "JSON"
+    harmless = {change.path for change in changes if is_json and change.code in _ADDITIONS}
+    directions: list[tuple[Age, Side, Side]] = [("new", new, old), ("old", old, new)]
+    return [
+        (written_under, problem)
+        for written_under, writer, reader in directions
+        for problem in reader.schema.incompatibilities(writer.schema, lenient=True)
+        if _path_of(problem) not in harmless
+    ]
+
+
+def _incompatible(age: Age, problem: Incompatibility, binding: bool, since: Side | None = None) -> Difference:
+    path, leads = _path_of(problem), (Lead(age, problem),) if problem.proven else ()
+    earlier = f"version {since.contract.version}" if since else "the old version"
+    reader, writer = ("the new version", earlier) if age == "old" else (earlier, "the new version")
+    claim = (
+        f"{reader} {'cannot' if problem.proven else 'may not'} read all events of {writer}: {problem.cause}"
+    )
+    if not binding:
+        return Difference(Code.SCHEMA_CHANGED, f"{claim}. The level permits that", "schema", path, (), leads)
+    code = Code.NOT_BACKWARD if age == "old" else Code.NOT_FORWARD
+    if not problem.proven:
+        code, claim = Code.SCHEMA_UNPROVEN, UNPROVEN + claim
+    remedy = "" if "compatibilityPolicy" in problem.remedy else f"; {problem.remedy}"  # that is for subjects
+    return Difference(code, claim + remedy, "schema", path, (path,), leads, problem.cause, since)
+
+
+def _absorb(found: list[Difference], addition: Difference) -> None:
+    """Report a field once: where a finding already explains an incompatibility, it only gains the lead."""
+    for index, known in enumerate(found):
+        if known.bump >= max(addition.bump, Bump.MINOR) and _explains(known, addition):
+            if known.since is addition.since:
+                leads = sorted((*known.leads, *addition.leads), key=lambda lead: lead.problem is None)
+                found[index] = replace(known, leads=tuple(leads), detail=known.detail + addition.detail)
+            return
+    found.append(addition)
+
+
+def _explains(known: Difference, addition: Difference) -> bool:
+    if addition.path in known.touches:
+        return True
+    if known.code is Code.TYPE_CHANGED:
+        return overlap(known.path, addition.path) and len(known.path) <= len(addition.path)
+    return known.path == addition.path
+
+
+def _path_of(problem: Incompatibility) -> FieldPath:
+    try:
+        path = parse_path(re.sub(r"\[[0-9]+\]", EACH.value, problem.path))
+    except InputError:
+        return ()
+    return () if problem.path == "$" else path
