@@ -65,7 +65,6 @@ class Gate:
                 self.validator.shape,
                 seal_keys=optional_keyring(reveal(self._settings.seal_keys), "GATEKEEPER_SEAL_KEYS"),
                 omit_original=self._settings.dead_letter_original == "omit",
-                limits=self._settings.limits,
             )
         return self._letters
 

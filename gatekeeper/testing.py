@@ -7,12 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from gatekeeper.catalog import FolderSource
+from gatekeeper.catalog import RehearsalSource
 from gatekeeper.dispatcher import Dispatcher
 from gatekeeper.keys import generate_key
 from gatekeeper.library import Gatekeeper
 from gatekeeper.transport import Destination, Parcel
-from registry.formats import SchemaSource
 from registry.violations import Violation
 
 __all__ = ["DeadLettered", "FakeGatekeeper", "Published"]
@@ -51,16 +50,11 @@ class FakeGatekeeper(Gatekeeper):
         self.dead_lettered: list[DeadLettered] = []
 
     def _open_dispatcher(self) -> Dispatcher:
-        source = _NumberedSchemas(self._contracts, None, self._settings)
+        source = RehearsalSource(self._contracts, None, self._settings)
         dispatcher = Dispatcher(
             self._settings, source=source, open_transport=lambda _: _Lists(self, dispatcher)
         )
         return dispatcher
-
-
-class _NumberedSchemas(FolderSource):
-    async def schema_id(self, subject: str, source: SchemaSource, register: bool) -> int:
-        return self._ids.setdefault((subject, source), len(self._ids) + 1)
 
 
 class _Lists:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from gatekeeper import topics
+from gatekeeper.catalog import open_source
 from gatekeeper.dispatcher import Dispatcher
 from gatekeeper.errors import DeliveryFailed, DeliveryUnknown, GatekeeperError, SetupError
 from gatekeeper.events import Event, Header, Result
@@ -197,15 +198,21 @@ class TransactionalGate:
     def __init__(
         self, settings: Settings, topic: str, transactional_id: str | None, *, letters: bool
     ) -> None:
-        if transactional_id is None:
-            settings = settings.model_copy(update={"state_url": None})
+        rehearsal = transactional_id is None
         # An event that nothing checked must not reach the topic by this way.
         settings = settings.model_copy(update={"pass_through": []})
+        if rehearsal:
+            settings = settings.model_copy(update={"state_url": None, "cache_dir": None})
         self._topic = topic
         self._transactional_id = transactional_id
         self._producer: TransactionalProducer | None = None
-        self._holding = _Holding(settings, rehearsal=transactional_id is None)
-        self.dispatcher = Dispatcher(settings, open_transport=lambda _: self._holding, letters=letters)
+        self._holding = _Holding(settings, rehearsal=rehearsal)
+        self.dispatcher = Dispatcher(
+            settings,
+            source=open_source(settings, rehearsal=rehearsal),
+            open_transport=lambda _: self._holding,
+            letters=letters,
+        )
 
     async def open(self) -> None:
         destination = await self.dispatcher.open_topic(self._topic)

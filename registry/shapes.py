@@ -51,6 +51,8 @@ class Shape:
     constraints: dict[str, Any] = field(default_factory=dict)
     """Further limits on the value, by JSON Schema's names: `minimum`, `maxLength`, `pattern`."""
     description: str = ""
+    size: int | None = None
+    """How many bytes every value has, where the type fixes that."""
 
     def __repr__(self) -> str:
         return f"Shape({self.label or self.kind}{'?' if self.nullable else ''})"

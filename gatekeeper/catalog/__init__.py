@@ -2,6 +2,6 @@
 
 from gatekeeper.catalog.catalog import Catalog
 from gatekeeper.catalog.route import Route
-from gatekeeper.catalog.sources import FolderSource, Source, open_source
+from gatekeeper.catalog.sources import FolderSource, RehearsalSource, Source, open_source
 
-__all__ = ["Catalog", "FolderSource", "Route", "Source", "open_source"]
+__all__ = ["Catalog", "FolderSource", "RehearsalSource", "Route", "Source", "open_source"]

@@ -36,7 +36,7 @@ class Source(Protocol):
         """What `fetch` would most likely give, while the registry is down."""
 
 
-def open_source(settings: Settings) -> Source:
+def open_source(settings: Settings, *, rehearsal: bool = False) -> Source:
     client = None
     if settings.registry_url:
         client = RegistryClient(
@@ -46,7 +46,7 @@ def open_source(settings: Settings) -> Source:
             timeout=_REGISTRY_TIMEOUT,
         )
     if settings.contracts is not None:
-        return FolderSource(settings.contracts, client, settings)
+        return (RehearsalSource if rehearsal else FolderSource)(settings.contracts, client, settings)
     if client is None:
         raise SetupError(f"no contracts: set {spellings('registry_url')} or {spellings('contracts')}")
     return RegistrySource(client, settings)
@@ -155,6 +155,13 @@ class FolderSource:
             )
             schema_id = None if key_schema_id is None else schema_id
         return Registered(contract=contract, schema_id=schema_id, key_schema_id=key_schema_id)
+
+
+class RehearsalSource(FolderSource):
+    """For records that go nowhere: it makes up schema ids, and so registers nothing."""
+
+    async def schema_id(self, subject: str, source: SchemaSource, register: bool) -> int:
+        return self._ids.setdefault((subject, source), len(self._ids) + 1)
 
 
 def _on_topic(versions: Iterable[Registered], topic: str, environment: str | None) -> list[Registered]:

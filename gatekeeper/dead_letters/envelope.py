@@ -21,7 +21,6 @@ from gatekeeper.keys import Keyring
 from gatekeeper.transport import record_size
 from registry.contracts.model import Contract
 from registry.errors import InputError
-from registry.limits import DEFAULT_LIMITS, Limits
 from registry.paths import parse_path
 from registry.shapes import Shape
 from registry.violations import Violation
@@ -54,7 +53,6 @@ class LetterWriter:
         *,
         seal_keys: Keyring | None,
         omit_original: bool,
-        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         if contract.pii and seal_keys is None and not omit_original:
             raise InputError(
@@ -139,9 +137,8 @@ class LetterWriter:
 
     def _record_key(self, given: bytes | None, clear: Any, masked: Any) -> bytes | None:
         """Events with one key give letters with one key, which keeps them in order for a replay."""
-        shown = self._key_in(masked)
-        key = given or (shown if clear is masked else self._key_in(clear))
-        if self._mask is None or key is None or key == shown:
+        key = given or self._key_in(clear)
+        if self._mask is None or key is None or key == self._key_in(masked):
             return key
         return self._seal_keys.pseudonym(key) if self._seal_keys else None
 
@@ -197,7 +194,9 @@ def _capture(event: object) -> _Captured:
 
 
 def _violation_json(violation: Violation) -> dict[str, str]:
-    return violation.as_json() | {
+    return {
+        "code": violation.code,
+        "rule": violation.rule,
         "path": valid_unicode(violation.path),
         "message": valid_unicode(violation.message),
     }

@@ -42,6 +42,7 @@ class Relay:
         transactional_id = None if observe else f"{raw.group}-{raw.instance or secrets.token_hex(8)}"
         self._settings = _without_secrets(settings) if observe else settings
         self._raw = raw
+        self._observe = observe
         self._topic = topic
         self._contract = contract
         self._gate = TransactionalGate(self._settings, topic, transactional_id, letters=True)
@@ -55,7 +56,9 @@ class Relay:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(aclosing(self._gate))
             await self._open()
-            source = stack.enter_context(closing(RawSource(self._settings, self._raw)))
+            source = stack.enter_context(
+                closing(RawSource(self._settings, self._raw, commits=not self._observe))
+            )
             log.info("relaying '%s' to '%s' in the group '%s'", self._raw.topic, self._topic, self._raw.group)
             while not stop.is_set():
                 batch = await asyncio.to_thread(source.take, self._batch_size)

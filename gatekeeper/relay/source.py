@@ -30,15 +30,21 @@ class Membership:
 
 
 class RawSource:
-    def __init__(self, settings: Settings, membership: Membership) -> None:
+    def __init__(self, settings: Settings, membership: Membership, *, commits: bool) -> None:
         self._topic = membership.topic
-        fixed = {"group.id": membership.group, "auto.offset.reset": membership.start}
+        # A member that commits never jumps to the end: it would pass over records without a word.
+        fixed = {
+            "group.id": membership.group,
+            "auto.offset.reset": "earliest" if commits else membership.start,
+        }
         if membership.instance is not None:
             fixed["group.instance.id"] = membership.instance
-        tunable = {"session.timeout.ms": 15_000, "fetch.wait.max.ms": 100}
+        tunable = {"session.timeout.ms": 15_000, "fetch.wait.max.ms": 100, "log_level": 4}
         self._consumer = open_consumer(settings, tunable, fixed)
         self._batch: list[Message] = []
         self._unfinished: set[int] | None = None
+        if commits and membership.start == "latest":
+            self._begin_at_end(settings.delivery_timeout)
         self._consumer.subscribe([self._topic], on_assign=self._assigned, on_revoke=self._revoked)
 
     @property
@@ -82,6 +88,22 @@ class RawSource:
     def close(self) -> None:
         with suppress(KafkaException):
             self._consumer.close()
+
+    def _begin_at_end(self, timeout: float) -> None:
+        """Give a group that has no offsets the topic's present end."""
+        consumer = self._consumer
+        try:
+            numbers = consumer.list_topics(self._topic, timeout).topics[self._topic].partitions
+            partitions = consumer.committed([TopicPartition(self._topic, each) for each in numbers], timeout)
+            if all(partition.offset < 0 for partition in partitions):
+                for partition in partitions:
+                    partition.offset = consumer.get_watermark_offsets(partition, timeout)[1]
+                consumer.commit(offsets=partitions, asynchronous=False)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.UNKNOWN_MEMBER_ID:  # or another relay has just done it
+                raise DeliveryFailed(
+                    f"cannot find the end of '{self._topic}': {error.args[0].str()}"
+                ) from None
 
     def _note(self, error: KafkaError, partition: Any) -> None:
         if error.code() == KafkaError._PARTITION_EOF:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import OutOfMemoryError, RedisError
+from redis.exceptions import OutOfMemoryError
 
 from gatekeeper.uniqueness.claims import DIGEST_BYTES, Claim, StoreUnavailable
 from registry.errors import InputError
@@ -70,10 +70,9 @@ class _Call(NamedTuple):
 
 class SharedStore:
     def __init__(self, url: str) -> None:
-        try:
-            self._redis = Redis.from_url(re.sub("^valkey", "redis", url), retry=Retry(NoBackoff(), 0))
-        except ValueError:
-            raise InputError("GATEKEEPER_STATE_URL is not a URL such as redis://host:6379/0") from None
+        self._url = re.sub("^valkey", "redis", url)
+        self._redis = self._new_client()
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._number_key = f"gatekeeper:1:batch:{secrets.token_hex(16)}"
         self._number = 0
         self._waiting: deque[_Call] = deque()
@@ -92,16 +91,31 @@ class SharedStore:
             self._enqueue(claims, event_id, None)
 
     async def close(self) -> None:
+        self._follow_loop()
         if self._sender is not None:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._sender, TIMEOUT_SECONDS)
         self._refuse_all(StoreUnavailable("down", "the uniqueness store was closed"))
         await self._redis.aclose()
 
+    def _new_client(self) -> Redis:
+        try:
+            return Redis.from_url(self._url, retry=Retry(NoBackoff(), 0))
+        except ValueError:
+            raise InputError("GATEKEEPER_STATE_URL is not a URL such as redis://host:6379/0") from None
+
+    def _follow_loop(self) -> None:
+        """A connection dies with its event loop, and a gate may outlive many."""
+        loop = asyncio.get_running_loop()
+        if self._loop not in (None, loop):
+            self._redis, self._sender, self._healthy = self._new_client(), None, None
+        self._loop = loop
+
     def _enqueue(
         self, claims: Sequence[Claim], event_id: str, answer: asyncio.Future[list[Claim]] | None
     ) -> None:
         owner = blake2b(event_id.encode(errors="surrogatepass"), digest_size=DIGEST_BYTES).digest()
+        self._follow_loop()
         self._waiting.append(_Call(claims, owner, answer))
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
@@ -114,7 +128,10 @@ class SharedStore:
                         await self._recover()
                     await self._send_batch()
                 self._healthy = True
-            except (RedisError, OSError, StoreUnavailable) as error:
+            except asyncio.CancelledError:
+                self._refuse_all(StoreUnavailable("down", "the uniqueness store was closed"))
+                raise
+            except Exception as error:  # whatever it is, no event may be left waiting
                 failure = _unavailable(error)
                 if self._healthy is not False:
                     log.error("%s", failure)

@@ -210,6 +210,8 @@ def _misfit(treatment: Treatment, shape: Shape) -> str | None:
     if shape.format:
         return f"the format is {shape.format}"
     shortest, longest = _LENGTHS[treatment, shape.kind]
+    if shape.size is not None and not shortest == longest == shape.size:
+        return f"the size is fixed at {shape.size} bytes"
     for keyword, limit in shape.constraints.items():
         if not (
             (keyword == "minLength" and limit <= shortest) or (keyword == "maxLength" and limit >= longest)

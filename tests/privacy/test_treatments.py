@@ -86,6 +86,23 @@ def test_a_tag_can_name_one_key_of_a_map(tmp_path, format):
     assert value["labels"] == {"nickname": "[redacted]", "tier": "gold"}
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_whole_record_list_or_map_can_be_redacted(tmp_path, format):
+    tags = dict.fromkeys(("address", "contacts", "labels", "referrer"), "redact")
+    value = str(published(contract(tmp_path, format, pii=tags), full_customer()))
+    assert "person1" in value
+    assert not any(word in value for word in ("Elm", "Leeds", "Kin", "tier", "person2"))
+
+
+@pytest.mark.parametrize(
+    "avro_type", [{"type": "fixed", "name": "Id", "size": 16}, {"type": "string", "logicalType": "uuid"}]
+)
+def test_avros_own_limits_count_too(tmp_path, avro_type):
+    schema = {"type": "record", "name": "R", "fields": [{"name": "x", "type": avro_type}]}
+    with pytest.raises(ContractError, match="would not fit"):
+        contract(tmp_path, schema=schema, pii={"x": "hash"}, quality=None)
+
+
 def test_a_type_used_twice_is_treated_only_where_it_is_tagged(tmp_path):
     place = {"type": "record", "name": "Place", "fields": [{"name": "street", "type": "bytes"}]}
     fields = [{"name": "home", "type": place}, {"name": "shop", "type": "Place"}]

@@ -60,7 +60,9 @@ def test_each_record_is_published_dead_lettered_or_rejected_once(kafka, tmp_path
         "refused": 1,
         "violations": {"schema": 4, "adult": 1, "real": 1},
     }
+    scene.write_contract(quality=rules, tombstones=True, framing="confluent")
     assert relay(scene, raw, "--observe", seal_keys="") == counts
+    scene.write_contract(quality=rules, tombstones=True)
     assert kafka.read(scene.topic) == kafka.read(scene.dlq) == []
     assert relay(scene, raw) == counts
     assert relay(scene, raw)["published"] == 0
@@ -79,6 +81,15 @@ def test_each_record_is_published_dead_lettered_or_rejected_once(kafka, tmp_path
         "unreadable"
     ] * 4
     assert "a@b.c" not in json.dumps(scene.letters())
+
+
+def test_a_group_that_starts_at_the_end_misses_nothing_after_that(kafka, tmp_path):
+    scene = Scene(kafka, tmp_path)
+    raw = raw_topic(scene, [as_json(customer(1))])
+    assert relay(scene, raw, "--start", "latest")["published"] == 0
+    scene.produce(raw, [as_json(customer(2))])
+    relay(scene, raw, "--start", "latest", "--instance", "pod-0")
+    assert scene.published() == [customer(2)]
 
 
 def second_protobuf_message():

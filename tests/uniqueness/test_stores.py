@@ -154,6 +154,13 @@ async def test_a_redis_that_may_evict_is_not_trusted(connect):
         await duplicates(connect(server.url), [new_claim()], "a")
 
 
+def test_a_store_outlives_its_event_loops(redis_url):
+    store, claims = open_store(redis_url, 1), [new_claim()]
+    assert asyncio.run(duplicates(store, claims, "a")) == []
+    assert asyncio.run(duplicates(store, claims, "b")) == claims
+    asyncio.run(store.close())
+
+
 def test_a_bad_url_is_not_quoted():
     with pytest.raises(InputError, match="GATEKEEPER_STATE_URL") as raised:
         open_store("http://user:hunter2@127.0.0.1", 1)

@@ -74,6 +74,7 @@ def _scalar(node: Scalar) -> Shape:
         symbols=node.symbols,
         format=node.leaf.format,
         description=_doc(node.declaration),
+        size=node.size if node.type == "fixed" else None,
     )
     if node.leaf.logical == "duration":
         shape.fields = {part: Field(part, Shape(Kind.INT, "long"), required=True) for part in DURATION_PARTS}
