@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from registry import serving
+from registry.cli.connection import Brokers, KafkaSettings, kafka_config
 from registry.limits import DEFAULT_LIMITS, Limits
 from registry.server.app import create_app
 
@@ -22,6 +23,7 @@ def _option(name: str, summary: str, **more: Any) -> Any:
 
 def serve(
     host: Annotated[str, _option("host", "The address to listen on.")] = "127.0.0.1",
+    # No variable: Kubernetes sets REGISTRY_PORT to a URL wherever a service is named "registry".
     port: Annotated[int, typer.Option(help="0 picks a free one.")] = 8081,
     database: Annotated[
         str, _option("database", "sqlite:///FILE, or postgresql://... for any number of replicas.")
@@ -36,6 +38,8 @@ def serve(
     max_nesting: Annotated[
         int, _option("max-nesting", "The deepest schema.", min=1)
     ] = DEFAULT_LIMITS.nesting,
+    brokers: Brokers = None,
+    kafka: KafkaSettings = None,
 ) -> None:
     """Run the registry: Confluent's API at /, and contracts under /api/v1."""
     listener = serving.listen(
@@ -43,4 +47,5 @@ def serve(
     )
     limits = Limits(nesting=max_nesting, schema_bytes=max_schema_bytes)
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
-    serving.serve(create_app(database, access=listener.access, limits=limits), listener)
+    config = kafka_config(brokers, kafka) if brokers or kafka else None
+    serving.serve(create_app(database, access=listener.access, limits=limits, kafka=config), listener)

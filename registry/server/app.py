@@ -3,12 +3,14 @@
 import asyncio
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from aiohttp import web
 
 from registry.auth import AccessControl
+from registry.kafka.groups import GroupObserver
 from registry.limits import DEFAULT_LIMITS, Limits
-from registry.server import administration, contracts, operations
+from registry.server import administration, contracts, graph, operations
 from registry.server.call import Call
 from registry.server.confluent import schemas, settings, subjects
 from registry.server.dispatch import dispatcher
@@ -22,16 +24,21 @@ _own = Routes()
 _unknown = Routes()
 
 _CONFLUENT = [*schemas.routes, *subjects.routes, *settings.routes]
-ROUTES = [*_CONFLUENT, *contracts.routes, *administration.routes, *operations.routes]
+ROUTES = [*_CONFLUENT, *contracts.routes, *graph.routes, *administration.routes, *operations.routes]
 
 _IN_CONTEXT = "/contexts/{context}"
 
 
 def create_app(
-    database_url: str, *, access: AccessControl | None = None, limits: Limits = DEFAULT_LIMITS
+    database_url: str,
+    *,
+    access: AccessControl | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+    kafka: dict[str, Any] | None = None,
 ) -> web.Application:
     """Opens the database and migrates it. Raises InputError if that cannot be done."""
-    service = Service(Store(database_url), access, limits)
+    observer = GroupObserver(kafka) if kafka else None
+    service = Service(Store(database_url), access, limits, observer)
     app = web.Application()
     for route in (*ROUTES, *_own, *_unknown):
         dispatch = dispatcher(service, route)

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from registry.auth import AccessControl
+from registry.kafka.groups import GroupObserver, Observation
 from registry.limits import Limits
 from registry.server.cache import AnswerCache
 from registry.server.metrics import Metrics
@@ -28,10 +29,17 @@ class Lane(StrEnum):
 
 
 class Service:
-    def __init__(self, store: Store, access: AccessControl | None, limits: Limits) -> None:
+    def __init__(
+        self,
+        store: Store,
+        access: AccessControl | None,
+        limits: Limits,
+        observer: GroupObserver | None = None,
+    ) -> None:
         self.store = store
         self.access = access
         self.limits = limits
+        self._observer = observer
         self.metrics = Metrics()
         self.cache = AnswerCache(self.revision)
         self._threads = {lane: ThreadPoolExecutor(_THREADS_PER_LANE, lane) for lane in Lane}
@@ -49,6 +57,10 @@ class Service:
                 return transaction.revision()
 
         return await self.run(Lane.READING, read)
+
+    def observe_groups(self) -> Observation:
+        """Blocks. A registry that was given no broker sees none."""
+        return self._observer.observe() if self._observer else Observation({})
 
     def close(self) -> None:
         for threads in self._threads.values():

@@ -1,0 +1,1 @@
+"""What the registry reads from Kafka: records, and consumer groups. It writes nothing."""

@@ -1,0 +1,67 @@
+"""Which consumer groups have offsets on which topics."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from registry.errors import InputError
+
+_TIMEOUT_SECONDS = 5
+_FRESH_SECONDS = 2
+_RETRY_SECONDS = 30
+
+
+class Observation(NamedTuple):
+    groups: Mapping[str, set[str]]
+    """By topic."""
+    problem: str | None = None
+
+
+class GroupObserver:
+    """Asks Kafka on demand. While Kafka gives no answer, the last one stands. Safe to share between threads."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        try:
+            self._admin = AdminClient(
+                {"logger": logging.getLogger("registry.kafka"), "log_level": 3} | config
+            )
+        except KafkaException as error:
+            raise InputError(f"the Kafka settings are not valid: {error.args[0].str()}") from None
+        self._asking = threading.Lock()
+        self._last = Observation({})
+        self._good_until = 0.0
+
+    def observe(self) -> Observation:
+        with self._asking:
+            if time.monotonic() >= self._good_until:
+                try:
+                    self._last = Observation(self._ask())
+                except KafkaException as error:
+                    problem = f"the consumer groups may be out of date: {error.args[0].str()}"
+                    self._last = self._last._replace(problem=problem)
+                self._admin.poll(0)  # hands over its log lines
+                self._good_until = time.monotonic() + (
+                    _RETRY_SECONDS if self._last.problem else _FRESH_SECONDS
+                )
+            return self._last
+
+    def _ask(self) -> dict[str, set[str]]:
+        listing = self._admin.list_consumer_groups(request_timeout=_TIMEOUT_SECONDS).result()
+        if listing.errors:
+            raise KafkaException(listing.errors[0])
+        answers = {}
+        for group in listing.valid:  # a request takes one group
+            request = [ConsumerGroupTopicPartitions(group.group_id)]
+            answers |= self._admin.list_consumer_group_offsets(request, request_timeout=_TIMEOUT_SECONDS)
+        groups = defaultdict(set)
+        for name, answer in answers.items():
+            for partition in answer.result().topic_partitions:
+                if partition.offset >= 0:
+                    groups[partition.topic].add(name)
+        return dict(groups)

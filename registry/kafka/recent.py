@@ -1,0 +1,41 @@
+"""A topic's newest events, as a sample of its traffic."""
+
+import asyncio
+from typing import Any
+
+from registry.client import RegistryClient
+from registry.errors import InputError
+from registry.formats import SchemaType
+from registry.kafka.decoding import Decoder
+from registry.kafka.scanning import Scan, new_consumer
+from registry.limits import DEFAULT_LIMITS
+from registry.violations import InvalidEvent
+
+_PATIENCE_SECONDS = 10
+
+
+def recent_events(
+    config: dict[str, Any],
+    topic: str,
+    count: int,
+    registry: RegistryClient | None,
+    target: SchemaType = "JSON",
+) -> list[Any]:
+    """About `count` events, for a contract of the target's format. An unreadable one is an InvalidEvent."""
+    reader = {"group.id": "registry-sample", "fetch.wait.max.ms": 50}
+    consumer = new_consumer(reader | config | {"auto.offset.reset": "earliest"})
+    with Scan(consumer, topic, _PATIENCE_SECONDS, last=count) as scan:
+        values = [value for record in scan if isinstance(value := record.value(), bytes)]
+    if not values:
+        raise InputError(f"the topic '{topic}' does not exist, or holds no events")
+    return asyncio.run(_decoded(values, Decoder(registry, DEFAULT_LIMITS), target))
+
+
+async def _decoded(values: list[bytes], decoder: Decoder, target: SchemaType) -> list[Any]:
+    events = []
+    for value in values:
+        try:
+            events.append(await decoder.decode(value, target))
+        except InvalidEvent as error:
+            events.append(error)
+    return events
