@@ -147,12 +147,12 @@ def _spell_out_numbers(value: Any) -> Any:
         return {name: _spell_out_numbers(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_spell_out_numbers(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError("JSON has no NaN or infinity")
-    if isinstance(value, Decimal):
-        if not value.is_finite():
-            raise ValueError("JSON has no NaN or infinity")
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)  # orjson refuses a subclass
+    if isinstance(value, Decimal) and value.is_finite():
         return orjson.Fragment(str(value))
+    if isinstance(value, float | Decimal):
+        raise ValueError("JSON has no NaN or infinity")
     if isinstance(value, int) and value.bit_length() > 63:
         return orjson.Fragment(f"{value:d}")
     return value

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
-from itertools import chain
+from itertools import chain, islice, starmap
 from operator import getitem
 from typing import Any
 
@@ -21,7 +21,7 @@ from registry.formats.json_schema.plain import Fault, TooDeep, to_plain
 from registry.formats.json_schema.plainness import plainness_test
 from registry.paths import HIDDEN, json_path
 from registry.shapes import Shape
-from registry.violations import Code, InvalidEvent, Violation, schema_violation
+from registry.violations import Code, InvalidEvent, schema_violation
 
 _LONGEST_NAME = 200
 
@@ -58,23 +58,23 @@ class JsonCodec:
 
     def decode(self, payload: bytes, /, writer: Schema | None = None) -> Any:
         """JSON describes itself, so no writer is needed. As with stock consumers, no default is filled."""
-        return self._check(
-            json_text.loads(payload, self._options.limits), is_plain=False, fill_defaults=False
-        )
+        document = json_text.loads(payload, self._options.limits)
+        return self._check(document, is_plain=False, fill_defaults=False)
 
     def _check(self, event: object, *, is_plain: bool, fill_defaults: bool) -> Any:
         faults: list[Fault] = []
-        fitting = Fitting(
-            self._options.unknown_fields, fill_defaults, faults, self._options.limits.violations
-        )
+        options = self._options
+        fitting = Fitting(options.unknown_fields, fill_defaults, faults, options.limits.violations)
         try:
             plain = event if is_plain else to_plain(event, self._nesting, faults)
             value = fitting.fit(plain, self._layout)
             if fitting.strip == "drop":
+                # What is not sent need not be JSON.
                 faults = [fault for fault in faults if _leads_somewhere(value, fault.path)]
             if faults or not self._accepts(value):
                 raise self._invalid(value, faults)
             if fitting.strip == "allow":
+                # The unknown fields were taken out only to judge the rest.
                 return replace(fitting, strip=None).fit(plain, self._layout)
         except (TooDeep, RecursionError):
             raise self._too_deep() from None
@@ -86,15 +86,13 @@ class JsonCodec:
             # What could not be converted was left as null, which the schema need not complain of again.
             blanks = {fault.path for fault in faults}
             found = chain(faults, (fault for fault in found if fault.path not in blanks))
-        violations: dict[Violation, None] = {}
         try:
-            for count, fault in enumerate(found, 1):
-                violations[schema_violation(fault.code, self._path_text(fault), fault.message)] = None
-                if count >= self._options.limits.violations:
-                    break
+            first = list(islice(found, self._options.limits.violations))
         except RecursionError:
             return self._too_deep()
-        return InvalidEvent(list(violations))
+        # Two subschemas may find the same fault, and two hidden names give the same path.
+        distinct = dict.fromkeys((fault.code, self._path_text(fault), fault.message) for fault in first)
+        return InvalidEvent(list(starmap(schema_violation, distinct)))
 
     def _path_text(self, fault: Fault) -> str:
         return json_path(

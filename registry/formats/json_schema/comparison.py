@@ -156,7 +156,7 @@ class Comparison:
 
 def _type_gap(written: set[str], lost: set[str], reader: Node) -> Gap:
     accepted = f"only {a_value_of(reader.kinds)}" if reader.kinds else "nothing"
-    allowed = "any value" if len(written) == len(KINDS) else a_value_of(written)
+    allowed = "any value" if len(written) == len(KINDS) else a_value_of(frozenset(written))
     return Gap(
         "type_changed", f"the writer allows {allowed}, and the reader accepts {accepted}", of_kinds(lost)
     )

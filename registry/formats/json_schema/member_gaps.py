@@ -126,7 +126,10 @@ def _other_members(
         return
     if gaps := comparison.gaps(written, schema):
         name = _unlisted_name(case, readers, own, pattern)
-        certain = own is None and pattern is None and not case.given("propertyNames")
+        # Patterns and 'propertyNames' may between them leave no name at all.
+        certain = not (
+            case.given("propertyNames") or any(n.pattern_properties for n in (*case.nodes, *readers))
+        )
         for gap in gaps:
             found = replace(gap.in_member(name, EACH), certain=gap.certain and certain)
             if schema is NOTHING:

@@ -103,15 +103,13 @@ class _Builder:
         extras = tuple(nodes for case in cases for nodes in case.extras.values() if Case.of(nodes).kinds)
         if extras:
             self._later(shape, extras)
-        if extras and not any(
-            node.properties or "required" in node.keywords for c in cases for node in c.maybe
-        ):
+        nodes = [node for case in cases for node in case.maybe]
+        if extras and not any(node.properties or "required" in node.keywords for node in nodes):
             shape.kind = Kind.MAP
             return
         shape.kind = Kind.RECORD
-        key = tuple(
-            tuple(node for node in case.nodes if node.keywords.keys() & _FIELD_SOURCES) for case in cases
-        )
+        # Whatever way leads to a record, the nodes that give it its fields are the same.
+        key = tuple(tuple(filter(_gives_fields, case.nodes)) for case in cases)
         if key not in self._fields:
             self._fields[key] = {}
             self.pending.append(partial(self._fill_fields, self._fields[key], cases))
@@ -145,6 +143,10 @@ class _Builder:
                 field.has_default, field.default = True, default
                 break
         return field
+
+
+def _gives_fields(node: Node) -> bool:
+    return not _FIELD_SOURCES.isdisjoint(node.keywords)
 
 
 def _common(cases: list[Case], keyword: str) -> Any:

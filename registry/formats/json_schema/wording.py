@@ -1,6 +1,7 @@
 """What each keyword expects, in words. They quote the schema, never a value from an event."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from registry.formats.json_schema.nodes import type_names
@@ -25,7 +26,8 @@ def one_of(values: list[Any]) -> str:
     return f"one of {listed(values)}" if len(values) > 1 else listed(values) or "no value here"
 
 
-def a_value_of(kinds: Iterable[str]) -> str:
+@cache
+def a_value_of(kinds: frozenset[str]) -> str:
     """Such as `a string or null`."""
     names = [
         name if name == "null" else f"an {name}" if name[0] in "aio" else f"a {name}"

@@ -99,6 +99,12 @@ def test_what_cannot_be_decided_is_refused_as_unproven():
     assert (problem.code, problem.proven) == ("pattern_changed", False)
 
 
+def test_a_gap_under_names_that_may_not_exist_is_unproven():
+    every_name = {"patternProperties": {".*": True}}
+    (problem,) = problems(every_name, every_name | {"additionalProperties": False})
+    assert (problem.code, problem.proven) == ("object_closed", False)
+
+
 def test_annotations_and_the_layout_of_definitions_do_not_count():
     odd = {"oneOf": [{"pattern": "a"}, {"pattern": "b"}], "not": {"format": "uuid"}}
     moved = record(a={"$ref": "#/$defs/odd"}) | {

@@ -130,6 +130,11 @@ def test_only_json_data_is_written(value):
         dumps(value)
 
 
+def test_a_subclass_is_written_as_its_built_in_type():
+    values = [type("Branch", (type(value),), {})(value) for value in (1.5, 2**70, "a", Decimal("1.50"))]
+    assert dumps(values) == b'[1.5,1180591620717411303424,"a",1.50]'
+
+
 def test_checked_values_become_plain_json():
     value = {
         "times": [datetime(2024, 1, 31, 12, tzinfo=UTC), datetime(2024, 1, 31), date(2024, 1, 31), time(9)],
