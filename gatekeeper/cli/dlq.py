@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated, Any, Literal
 
@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from gatekeeper.cli.failures import failures_explained
+from gatekeeper.cli.letter_filter import with_filter
 from gatekeeper.cli.options import with_settings
 from gatekeeper.dead_letters.exact import Capture, readable
 from gatekeeper.dead_letters.original import Original, Unreadable
@@ -21,7 +22,6 @@ from gatekeeper.dead_letters.summary import Interval, summarize
 from gatekeeper.keys import optional_keyring
 from gatekeeper.settings import Settings, reveal
 from registry.cli.app import EXIT_UNUSABLE_INPUT
-from registry.contracts.durations import parse_duration
 from registry.errors import InputError
 from registry.times import format_instant
 from registry.violations import Violation
@@ -42,63 +42,39 @@ _REPLAYING = [name for name in Settings.model_fields if not name.startswith(_NOT
 _ROWS_SHOWN = 20
 
 
-def _filter_option(flag: str, text: str, metavar: str) -> Any:
-    return typer.Option(flag, help=text, metavar=metavar, rich_help_panel="Filters")
-
-
 Topic = Annotated[str, typer.Argument(help="The contract's topic, without '.dlq'.")]
 Format = Annotated[Literal["text", "json"], typer.Option("--format")]
-Ids = Annotated[list[str] | None, _filter_option("--id", "With this event id.", "ID")]
-Rules = Annotated[list[str] | None, _filter_option("--rule", "That broke this rule, or `schema`.", "NAME")]
-Codes = Annotated[list[str] | None, _filter_option("--code", "With this violation code.", "CODE")]
-Producers = Annotated[list[str] | None, _filter_option("--producer", "From this producer.", "NAME")]
-Since = Annotated[
-    str | None, _filter_option("--since", "From this time on: 2026-01-31T12:00Z, or 2h.", "TIME")
-]
-Until = Annotated[str | None, _filter_option("--until", "Before this time.", "TIME")]
-Pending = Annotated[bool, typer.Option("--pending", help="Not yet replayed.", rich_help_panel="Filters")]
 
 
 @app.command("list")
 @with_settings(only=_READING)
+@with_filter
 def list_letters(
     topic: Topic,
     settings: Settings,
+    wanted: Filter,
     output: Format = "text",
     limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
-    ids: Ids = None,
-    rules: Rules = None,
-    codes: Codes = None,
-    producers: Producers = None,
-    since: Since = None,
-    until: Until = None,
-    pending: Pending = False,
 ) -> None:
     """Print the letters, one a line."""
-    wanted = _filter(ids, rules, codes, producers, since, until)
     with failures_explained(), Letters(settings, topic, wanted, _warn) as letters:
-        for found in islice((each for each in letters if not (pending and each.replayed)), limit):
+        for found in islice(letters, limit):
             print(_json(_document(found)) if output == "json" else _line(found))
 
 
 @app.command()
 @with_settings(only=_READING)
+@with_filter
 def summary(
     topic: Topic,
     settings: Settings,
+    wanted: Filter,
     output: Format = "text",
     interval: Annotated[Interval, typer.Option(help="The width of a time bucket.")] = "hour",
-    rules: Rules = None,
-    codes: Codes = None,
-    producers: Producers = None,
-    since: Since = None,
-    until: Until = None,
-    pending: Pending = False,
 ) -> None:
     """Count the letters by rule, cause, producer and time."""
-    wanted = _filter(None, rules, codes, producers, since, until)
     with failures_explained(), Letters(settings, topic, wanted, _warn) as letters:
-        counts = summarize((each for each in letters if not (pending and each.replayed)), interval)
+        counts = summarize(letters, interval)
     if output == "json":
         print(_json(counts))
         return
@@ -138,9 +114,11 @@ def show(
 
 @app.command()
 @with_settings(only=_REPLAYING)
+@with_filter
 def replay(
     topic: Topic,
     settings: Settings,
+    wanted: Filter,
     sets: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="FIELD=CEL", help="Give a field this value; `this` is its old one."),
@@ -157,15 +135,8 @@ def replay(
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replay into a compacted topic.")] = False,
     output: Format = "text",
-    ids: Ids = None,
-    rules: Rules = None,
-    codes: Codes = None,
-    producers: Producers = None,
-    since: Since = None,
-    until: Until = None,
 ) -> None:
     """Send letters through the gate again. None is ever published twice."""
-    wanted = _filter(ids, rules, codes, producers, since, until)
     request = Request(topic, wanted, sets or (), unsets or (), drop_key, dry_run, include_duplicates, force)
     bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
     task = bar.add_task("Replaying", total=None)
@@ -178,34 +149,6 @@ def replay(
     _print_tally(run.tally, output, dry_run)
     if run.tally.lacked_a_key:
         raise typer.Exit(EXIT_UNUSABLE_INPUT)
-
-
-def _filter(
-    ids: list[str] | None,
-    rules: list[str] | None,
-    codes: list[str] | None,
-    producers: list[str] | None,
-    since: str | None,
-    until: str | None,
-) -> Filter:
-    return Filter(
-        ids or (), rules or (), codes or (), producers or (), _time("--since", since), _time("--until", until)
-    )
-
-
-def _time(flag: str, text: str | None) -> datetime | None:
-    """A date or time, in UTC unless it says otherwise, or a duration before now."""
-    if text is None:
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except ValueError:
-        pass
-    try:
-        return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
-    except (InputError, OverflowError):
-        raise InputError(f"{flag} takes a time such as 2026-01-31T12:00Z, or an age such as 2h") from None
 
 
 def _document(found: Found) -> dict[str, Any]:

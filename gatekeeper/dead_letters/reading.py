@@ -25,6 +25,8 @@ class Filter:
     producers: Sequence[str] = ()
     since: datetime | None = None
     until: datetime | None = None
+    pending: bool = False
+    """Leave out what has been replayed."""
 
     def admits(self, letter: Letter) -> bool:
         return (
@@ -100,5 +102,8 @@ class Letters:
                 self.foreign += 1
                 self._warn(f"skipped partition {partition}, offset {offset}: {error}")
                 continue
-            if self._wanted.admits(letter):
-                yield Found(letter, partition, offset, len(value or b""), state_key(letter) in self.replayed)
+            if not self._wanted.admits(letter):
+                continue
+            replayed = state_key(letter) in self.replayed
+            if not (replayed and self._wanted.pending):
+                yield Found(letter, partition, offset, len(value or b""), replayed)

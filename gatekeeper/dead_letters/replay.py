@@ -109,7 +109,7 @@ class Replay:
                     "`unique` is judged among these letters only, not against what was published before"
                 )
         if not self._request.dry_run:
-            if not self._request.force:
+            if not (self._request.force or admin.is_mock):
                 _refuse_compacted(admin, topic)
             _ensure_state(admin, state_topic(topic))
         await self._gate.open()
@@ -238,5 +238,5 @@ def _refuse_compacted(admin: TopicAdmin, topic: str) -> None:
 def _ensure_state(admin: TopicAdmin, topic: str) -> None:
     if problem := admin.ensure(topic, {"cleanup.policy": "compact"}, "replay state topic"):
         raise InputError(problem)
-    if admin.setting(topic, "cleanup.policy") not in (None, "compact") and not admin.is_mock:
+    if admin.setting(topic, "cleanup.policy") not in (None, "compact"):
         raise InputError(f"'{topic}' would forget what was replayed; set its cleanup.policy to compact")

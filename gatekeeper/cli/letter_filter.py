@@ -1,0 +1,60 @@
+"""The flags that choose among dead letters."""
+
+import functools
+import inspect
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+import typer
+
+from gatekeeper.cli.options import Command
+from gatekeeper.dead_letters.reading import Filter
+from registry.contracts.durations import parse_duration
+from registry.errors import InputError
+
+
+def _flag(name: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(name, help=text, metavar=metavar, rich_help_panel="Only letters")
+
+
+def _read_filter(
+    *,
+    ids: Annotated[list[str] | None, _flag("--id", "ID", "With this event id.")] = None,
+    rules: Annotated[list[str] | None, _flag("--rule", "NAME", "That broke this rule, or `schema`.")] = None,
+    codes: Annotated[list[str] | None, _flag("--code", "CODE", "With this violation code.")] = None,
+    producers: Annotated[list[str] | None, _flag("--producer", "NAME", "From this producer.")] = None,
+    since: Annotated[str | None, _flag("--since", "TIME", "From then on: 2026-01-31T12:00Z, or 2h.")] = None,
+    until: Annotated[str | None, _flag("--until", "TIME", "From before then.")] = None,
+    pending: Annotated[bool, _flag("--pending", None, "That have not been replayed.")] = False,
+) -> Filter:
+    times = _time("--since", since), _time("--until", until)
+    return Filter(ids or (), rules or (), codes or (), producers or (), *times, pending)
+
+
+def with_filter(command: Command) -> Command:
+    """Replace a command's `wanted` parameter by the flags."""
+    flags = inspect.signature(_read_filter).parameters
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        wanted = _read_filter(**{name: arguments.pop(name) for name in flags})
+        command(**arguments, wanted=wanted)
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "wanted"]
+    with_flags.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
+    return with_flags
+
+
+def _time(flag: str, text: str | None) -> datetime | None:
+    """A date or time, in UTC unless it says otherwise, or a duration before now."""
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except ValueError:
+        pass
+    try:
+        return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
+    except (InputError, OverflowError):
+        raise InputError(f"{flag} takes a time such as 2026-01-31T12:00Z, or an age such as 2h") from None
