@@ -22,7 +22,8 @@ Step: TypeAlias = str | int | Wildcard
 FieldPath: TypeAlias = tuple[Step, ...]
 
 _PLAIN_NAME = re.compile(r"[^\W\d][\w-]*")
-_STEP = re.compile(r'(?:^|\.)(?P<name>[^.\[\]]+)|\[\*?\]|\[(?P<quoted>"(?:[^"\\\x00-\x1f]|\\["\\])*")\]')
+_JSON_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
+_STEP = re.compile(rf"(?:^|\.)(?P<name>[^.\[\]]+)|\[\*?\]|\[(?P<quoted>{_JSON_STRING})\]")
 
 
 def parse_path(text: str) -> FieldPath:

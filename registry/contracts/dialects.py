@@ -43,13 +43,11 @@ def is_unrelated(text: str) -> bool:
 
 
 def _dialect_by_keys(keys: Collection[str]) -> Dialect:
-    if _near("contract_id", keys):
+    if _near("contract_id", keys, cutoff=0.85):
         return "native"
     if "dataContractSpecification" in keys:
         return "dcs"
-    if _near("reads", keys) or (_near("consumer", keys) and _count(("team", "description"), keys)):
-        return "consumer"
-    if "consumer" in keys and len(keys) == 1:
+    if _count(("consumer", "team", "reads"), keys) >= 2 or list(keys) == ["consumer"]:
         return "consumer"
     is_api = "openapi" in keys or "asyncapi" in keys or "swagger" in keys
     if not is_api and _count(_LAKELOGIC_KEYS, keys) + ("quality" in keys and "model" in keys) >= 2:
@@ -63,5 +61,5 @@ def _count(ours: Collection[str], keys: Collection[str]) -> int:
     return sum(_near(key, keys) for key in ours)
 
 
-def _near(ours: str, keys: Collection[str]) -> bool:
-    return ours in keys or bool(get_close_matches(ours, [key.lower() for key in keys], n=1, cutoff=0.8))
+def _near(ours: str, keys: Collection[str], cutoff: float = 0.8) -> bool:
+    return ours in keys or bool(get_close_matches(ours, [key.lower() for key in keys], n=1, cutoff=cutoff))

@@ -254,22 +254,18 @@ class _Reader:
         self._on_field(name, "null_ratio", details, keys)
 
     def _add_unique(self, source: Node, keys: _Keys) -> None:
-        """`deduplicate` and a unique rule often say the same, and a repeated event should fail once."""
         if missing := [
             path for path in keys["unique"] if self._columns.child(str(parse_path(path)[0])) is None
         ]:
             self._out.remark(f"'{missing[0]}' is not kept unique: the model has no such field.")
             return
-        same = [rule for rule in self._out.rules if rule.get("unique").written() == keys["unique"]]
-        if not same or "name" in keys:
-            self._out.rules = [rule for rule in self._out.rules if rule not in same or rule.get("name")]
-            self._out.add_rule(source, **keys)
+        self._out.add_rule(source, **keys)
 
     def _on_field(self, name: Node, kind: str, details: _Keys, keys: _Keys) -> None:
         if self._columns.fields and self._columns.child(name.text()) is None:
             self._out.remark(f"{kind} on '{name.text()}' is not checked: the model has no such field.")
         else:
-            self._out.add_rule(name, **{"name": f"{name.text()}_{kind}"} | details | keys)
+            self._out.add_rule(name, **{"name": f"{path_text([name.text()])}_{kind}"} | details | keys)
 
     def _unusable(self, link: Node) -> str | None:
         """Why a link cannot serve as a lookup file."""

@@ -121,12 +121,12 @@ class _Loader:
                 raise document.error("the Data Contract Specification is not read; convert it to ODCS first")
             case "section":
                 self._others[path] = document.error(
-                    "no contract here names this section of a contract, so it would have no effect"
+                    "no contract here names this section, so it would have no effect"
                 )
             case _ if named:
                 self._others[path] = document.error(
-                    "this is no contract: expected a mapping with 'contract_id', ODCS's 'kind: DataContract', "
-                    "LakeLogic's 'info' and 'model', or a 'consumer'"
+                    "this is no contract: expected a mapping with 'contract_id', "
+                    "ODCS's 'kind: DataContract', LakeLogic's 'info' and 'model', or a 'consumer'"
                 )
             case _:
                 self._others.setdefault(path, None)

@@ -133,7 +133,7 @@ class Node:
 
 def unknown_key(key: str, known: Collection[str]) -> str:
     hint = suggestion(key.lower(), known) or suggestion(key, known)
-    return f"unknown key '{key}'{hint or '; the keys here are ' + ', '.join(known)}"
+    return f"unknown key {key!r}{hint or '; the keys here are ' + ', '.join(known)}"
 
 
 def _number(text: str) -> int | float | Decimal | None:

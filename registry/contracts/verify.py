@@ -22,6 +22,11 @@ _MAX_NAME_LENGTH = 255
 _SCALARS = frozenset(Kind) - {Kind.LIST, Kind.MAP, Kind.RECORD, Kind.NULL}
 _NUMBERS = frozenset({Kind.INT, Kind.DOUBLE, Kind.NUMBER, Kind.DECIMAL, Kind.ANY})
 _TIMES = frozenset({Kind.TIMESTAMP, Kind.DATE, Kind.STRING, Kind.INT, Kind.NUMBER, Kind.ANY})
+_NEVER_FITS = {
+    Kind.STRING: {Kind.INT, Kind.DOUBLE, Kind.NUMBER, Kind.BOOL},
+    **{kind: {Kind.STRING, Kind.BOOL} for kind in (Kind.INT, Kind.DOUBLE, Kind.NUMBER)},
+}
+"""By the kind of a field in a key's schema, the kinds of an event's field that cannot fill it."""
 
 
 def verify_contract(contract: Contract) -> None:
@@ -126,13 +131,14 @@ def _verify_key(key: Key, shape: Shape) -> None:
     names = [str(parse_path(field)[-1]) for field in key.fields]
     if not names or len(set(names)) < len(names):
         raise InputError("expected fields with different names")
-    if schema.shape.kind is not Kind.RECORD:
-        if len(names) > 1:
-            raise InputError("a key of several fields needs a record as its schema")
-        return
-    for name in names:
-        if name not in schema.shape.fields:
+    if schema.shape.kind is not Kind.RECORD and len(names) > 1:
+        raise InputError("a key of several fields needs a record as its schema")
+    for field, name in zip(key.fields, names, strict=True):
+        if schema.shape.kind is Kind.RECORD and name not in schema.shape.fields:
             raise InputError(f"the key's schema has no field '{name}'")
+        part = schema.shape.fields[name].shape if schema.shape.fields else schema.shape
+        if part.kind in _NEVER_FITS:
+            _verify_field(shape, field, set(Kind) - _NEVER_FITS[part.kind], f"the key's {part.label}")
     for name, own in schema.shape.fields.items():
         if own.required and not own.has_default and name not in names:
             raise InputError(f"the key's schema requires '{name}', which is not among its 'fields'")

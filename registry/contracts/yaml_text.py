@@ -23,6 +23,11 @@ _EXPRESSION_KEYS = frozenset({"check", "sql", "assertion", "pattern"})
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
+_HABITS = (
+    (re.compile(r" *\t"), "indent with spaces, not tabs"),
+    (re.compile(r"[ -]*(\w+:)?\xa0"), "there is a no-break space here; type a plain one"),
+    (re.compile("```"), "remove the Markdown fence"),
+)
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -59,8 +64,11 @@ class _Reader:
         unfinished = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
         line = min(marks[-1 if unfinished else 0].line + 1, len(self._lines)) if marks else 1
         cause = f"not valid YAML: {error.problem}"
-        if re.match(r" *\t", self._lines[line - 1]):
-            return self._error("not valid YAML: indent with spaces, not tabs", line)
+        for habit, advice in _HABITS:
+            # A line that is wrong in one of these ways may only be noticed on the next.
+            for number in range(max(line - 1, 1), line + 1):
+                if habit.match(self._lines[number - 1]):
+                    return self._error(f"not valid YAML: {advice}", number)
         if re.search(r"\w: +\S.*[:\\'\"\[{]|: +[!&*%@`>|]", self._lines[line - 1]):
             cause += f"; if this is a rule or a pattern, {QUOTING_HINT}"
         return self._error(cause, line)

@@ -19,7 +19,8 @@ from tests.support.shared import ROOT, shared_path
 
 TOPICS = ["orders.created", "pages.viewed", "payments.captured"]
 TREE = {
-    "tree.json": """{"$id": "https://example.com/tree.json", "type": "object", "required": ["n"], "properties": {
+    "tree.json": """{"$id": "https://example.com/tree.json", "type": "object", "required": ["n"],
+      "properties": {
         "n": {"$ref": "common/n.json#/$defs/n"}, "children": {"type": "array", "items": {"$ref": "#"}}}}""",
     "common/n.json": '{"$defs": {"n": {"$ref": "#/$defs/m"}, "m": {"type": "integer", "minimum": 0}}}',
 }
@@ -45,7 +46,7 @@ breaking_change: {reason: r, digest: '1e3'}
 sla: {freshness: 1500ms, availability: 1%, volume: {min: 0, per: 1d}}
 metadata: {domain: [1], exact: 0.12345678901234567890, 'on': 'no'}
 quality:
-  - {check: "id != ' #'", on_failure: reject}
+  - {check: "id != '1e3 #a'", on_failure: reject}
   - {window: 90m, field: price, null_rate: {min: 0, max: 1%}}
   - {sql: price < 10, on_failure: warn}
 """

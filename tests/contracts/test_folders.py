@@ -12,6 +12,7 @@ UNRELATED = {
     "docker-compose.yml": "version: '3.8'\nservices: {kafka: {image: kafka}}\n",
     "deploy/pod.yaml": "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n",
     "deploy/chart.yaml": "apiVersion: v1\nkind: {{ .Kind }}\n{{- if a }}\n",
+    "settings.yaml": "contracts: schemas/\nthreads: 4\n",
     "api.yaml": "openapi: 3.1.0\ninfo: {title: a}\npaths: {}\n",
 }
 
@@ -30,7 +31,7 @@ def test_a_folder_is_searched_with_its_subfolders(tmp_path):
 def test_unrelated_yaml_is_skipped_with_a_warning(tmp_path, caplog):
     assert ids(write(tmp_path, {"c.yaml": ORDERS, **UNRELATED})) == ["orders"]
     assert "api.yaml" in caplog.text
-    assert "and 1 more" in caplog.text
+    assert "and 2 more" in caplog.text
 
 
 def test_unrelated_yaml_is_refused_when_it_is_named(tmp_path):

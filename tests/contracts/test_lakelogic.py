@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from registry.contracts.loading import load_contract
@@ -106,6 +108,14 @@ def test_row_rules_judge_events(tmp_path, rule, good, bad):
     contract = load(tmp_path, f"{MODEL}quality:\n  row_rules:\n    - {rule}", FILES)
     assert failures(contract, good) == []
     assert len(failures(contract, bad)) == 1
+
+
+@pytest.mark.parametrize("name", ["a.b", "a b", "this", "a\\tb", "a\\u00a0b"])
+def test_a_field_may_have_any_name(tmp_path, name):
+    field = f'    - {{name: "{name}", type: string, pii: true}}\n'
+    contract = load(tmp_path, MODEL + field + f'quality: {{row_rules: [{{not_null: "{name}"}}]}}')
+    assert failures(contract, {json.loads(f'"{name}"'): "x"}) == []
+    assert len(failures(contract, {})) == 1
 
 
 def test_dataset_rules_and_severities(tmp_path):

@@ -128,6 +128,7 @@ def test_availability_is_a_share(tmp_path, written):
         ("key: lines[].sku", 7, "many values"),
         ("key: [id, qty]", 7, "needs a 'schema'"),
         ("key: {fields: [id, qty], schema: {fields: [{name: id, type: string}]}}", 7, "no field 'qty'"),
+        ("key: {fields: id, schema: {type: long}}", 7, "'id' is string, and the key's long is needed"),
         ("pii:\n  mail: keep", 8, "the schema has no field 'mail'"),
         ("pii:\n  lines.sku: keep", 8, "write 'lines[].sku'"),
         ("pii:\n  note: scramble", 8, "expected 'keep', 'redact', 'hash' or 'encrypt'"),

@@ -180,6 +180,12 @@ def test_thresholds_severities_and_duplicates(tmp_path):
     assert (warning.on_failure, unique.fields) == ("warn", ("a", "b"))
 
 
+def test_rules_may_share_a_name(tmp_path):
+    filled = quality("name: filled, metric: nullValues, mustBe: 0")
+    contract = load(tmp_path, odcs(f"{{name: a, {filled}}}", f"{{name: b, {filled}}}"))
+    assert len(set(failures(contract, {}))) == 2
+
+
 @pytest.mark.parametrize(
     ("team", "owner"),
     [
@@ -198,7 +204,8 @@ def test_our_settings_and_the_folders_defaults_apply(tmp_path):
         "{name: b, logicalType: string, classification: PII}",
         "{name: c, logicalType: string, customProperties: [{property: gatekeeper.pii, value: redact}]}",
         "{name: d, logicalType: string, tags: [non-pii]}",
-        root="customProperties: [{property: gatekeeper, value: {framing: none, quality: [{check: a != ''}]}}]\n"
+        root="customProperties: [{property: gatekeeper, value: {framing: none,"
+        " quality: [{check: a != ''}]}}]\n"
         "slaProperties: [{property: av, value: 99.5, unit: percent}, {property: ly, value: 15, unit: m}]",
     )
     contract = load(tmp_path, text, {"_defaults.yaml": "owner: platform\npii_treatment: hash"})

@@ -125,6 +125,18 @@ def test_a_tab_may_follow_a_key_but_not_indent(tmp_path):
     assert error == "c.yaml:8: not valid YAML: indent with spaces, not tabs"
 
 
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        (f"```yaml\n{ORDERS}```\n", "c.yaml:1: not valid YAML: remove the Markdown fence"),
+        (ORDERS.replace("id: ", "id:\xa0", 1), "c.yaml:1: not valid YAML: there is a no-break space here"),
+        (ORDERS + "sla:\n\xa0\xa0freshness: 1h", "c.yaml:8: unknown key"),
+    ],
+)
+def test_what_came_along_from_a_web_page_is_named(tmp_path, text, error):
+    assert refusal(tmp_path, text).startswith(error)
+
+
 @pytest.mark.parametrize("text", ["", "# nothing yet\n", "just words", "- a\n- b\n"])
 def test_a_file_must_hold_a_mapping(tmp_path, text):
     error = refusal(tmp_path, text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 
 from registry.contracts.column_rules import column_rules
@@ -47,6 +48,8 @@ _TAKEN_AS_WRITTEN = (
     "tombstones",
     "rename",
 )
+_MOST_REMEMBERED = 100_000
+_verified: set[bytes] = set()
 
 
 @dataclass
@@ -102,7 +105,7 @@ def read_contract(draft: Draft, files: Files, defaults: Defaults) -> tuple[Contr
         not_enforced=tuple(dict.fromkeys([*remarks, *found.schema.not_enforced])),
         origin=Origin(document.file, places, found.file),
     )
-    verify_contract(contract)
+    _verify_once(contract)
     defaults.enforce(contract, stated)
     return contract, named_files
 
@@ -126,6 +129,16 @@ def read_consumer(document: Node) -> Consumer:
         ),
         origin=Origin(document.file, places),
     )
+
+
+def _verify_once(contract: Contract) -> None:
+    """Verifying is most of the cost of loading, and a check or a reload meets most contracts unchanged."""
+    digest = sha256(contract.model_dump_json().encode()).digest()
+    if digest not in _verified:
+        verify_contract(contract)
+        if len(_verified) >= _MOST_REMEMBERED:
+            _verified.clear()
+        _verified.add(digest)
 
 
 def tags_in(section: Node) -> dict[str, Node]:

@@ -42,8 +42,8 @@ class RuleReader:
     shape: Shape
     files: Files
     remark: Callable[[str], None]
-    forgiving: bool
-    """Other dialects describe tables, whose SQL may be about columns that no event has."""
+    translated: bool
+    """In other dialects SQL may be about columns that no event has, and rules may repeat or share a name."""
     named_files: list[Path]
 
     def read(self, entries: Iterable[Node], tentative: Iterable[Node]) -> list[tuple[Rule, Node]]:
@@ -57,7 +57,7 @@ class RuleReader:
                 if sure:
                     raise
                 self.remark(f"The query '{entry.get('description').text('')}' is not run: {error.cause}.")
-        return _told_apart(rules)
+        return _told_apart(rules, self.translated)
 
     def _rule(self, entry: Node) -> Rule:
         written = read_section(RuleSection, entry)
@@ -79,7 +79,7 @@ class RuleReader:
         try:
             check = translate_sql(sql, self.shape)
         except UnknownColumn as error:
-            if self.forgiving:
+            if self.translated:
                 raise _AbsentField(f"The rule {sql} is not checked: {error.cause}.") from None
             raise
         return CheckRule(name=_name_for(sql, None), check=check, written=sql, on_failure=written.on_failure)
@@ -160,13 +160,18 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:6]
 
 
-def _told_apart(rules: list[tuple[Rule, Node]]) -> list[tuple[Rule, Node]]:
+def _told_apart(rules: list[tuple[Rule, Node]], translated: bool) -> list[tuple[Rule, Node]]:
     """Names of our choosing that clash all gain a digest, so that none depends on the rules' order."""
+    if translated:
+        rules = list({_content(rule): (rule, entry) for rule, entry in rules}.values())
     counts = Counter(rule.name for rule, _ in rules)
     result = []
     for rule, entry in rules:
-        if counts[rule.name] > 1 and not entry.get("name"):
-            digest = _digest(rule.model_dump_json(exclude={"description"}))
-            rule = rule.model_copy(update={"name": f"{rule.name}_{digest}"})
+        if counts[rule.name] > 1 and (translated or not entry.get("name")):
+            rule = rule.model_copy(update={"name": f"{rule.name}_{_digest(_content(rule))}"})
         result.append((rule, entry))
     return result
+
+
+def _content(rule: Rule) -> str:
+    return rule.model_dump_json(exclude={"description"})
