@@ -35,6 +35,7 @@ class Gate:
         self.event_time: Callable[[Any], Any] | None = None
         if contract.sla.event_time is not None:
             self.event_time = field_reader(validator.shape, contract.sla.event_time)
+        self.meters = series.meters(contract, validator.shape)
         self._settings = settings
         self._treat = compile_treatments(
             contract,

@@ -107,6 +107,9 @@ class Passage:
         series.settle("published", self._arrived)
         if self.violations:
             gate.count(self.violations)
+        if gate.meters:
+            for meter in gate.meters:
+                meter(self._value, series.last_published)
         if (
             gate.event_time is not None
             and (happened := epoch_seconds(gate.event_time(self._value))) is not None

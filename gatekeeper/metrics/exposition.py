@@ -1,5 +1,6 @@
 """Metrics as Prometheus reads them: as text, in an application's registry, or on a port of their own."""
 
+import secrets
 import threading
 from collections.abc import Callable, Iterator
 from weakref import WeakKeyDictionary
@@ -10,25 +11,31 @@ from prometheus_client.registry import Collector
 
 from gatekeeper import forking
 from gatekeeper.errors import SetupError
-from gatekeeper.metrics.families import FAMILIES, Snapshot, lasting, merge
+from gatekeeper.metrics.families import FAMILIES, Snapshot, current, lasting, merge
 from gatekeeper.metrics.series import Metrics
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
+def _new_run() -> str:
+    return secrets.token_hex(4)
+
+
 class _SnapshotCollector(Collector):
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, run: str) -> None:
         self._snapshot = snapshot
+        self._run = run
 
     def collect(self) -> Iterator[Metric]:
         metrics = {
             name: Metric(name.removesuffix("_total"), family.help, family.type)
             for name, family in FAMILIES.items()
         }
-        for sample, value in self._snapshot.items():
-            metrics[sample.family].add_sample(
-                sample.family + sample.suffix, dict(sample.labels), float(value)
-            )
+        for sample, value in current(self._snapshot).items():
+            labels = dict(sample.labels)
+            if FAMILIES[sample.family].names_its_run:
+                labels["run"] = self._run
+            metrics[sample.family].add_sample(sample.family + sample.suffix, labels, float(value))
         return iter(metrics.values())
 
 
@@ -41,6 +48,7 @@ class _GatesCollector(Collector):
     def forget_all(self) -> None:
         # Replaced whole, never changed, so a scrape in another thread sees each gate exactly once.
         self._state: tuple[tuple[Metrics, ...], Snapshot] = ((), {})
+        self._run = _new_run()
 
     def add(self, metrics: Metrics) -> None:
         live, ended = self._state
@@ -55,16 +63,18 @@ class _GatesCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         live, ended = self._state
-        return _SnapshotCollector(merge([ended, *(metrics.snapshot() for metrics in live)])).collect()
+        snapshot = merge([ended, *(metrics.snapshot() for metrics in live)])
+        return _SnapshotCollector(snapshot, self._run).collect()
 
 
+_run = _new_run()
 _lock = threading.Lock()
 _collectors: WeakKeyDictionary[CollectorRegistry, _GatesCollector] = WeakKeyDictionary()
 _served: dict[tuple[str, int], CollectorRegistry] = {}
 
 
 def render(snapshot: Snapshot) -> bytes:
-    return generate_latest(_SnapshotCollector(snapshot))
+    return generate_latest(_SnapshotCollector(snapshot, _run))
 
 
 def expose(metrics: Metrics, registry: CollectorRegistry) -> Callable[[], None]:
@@ -94,7 +104,7 @@ def serve(host: str, port: int) -> CollectorRegistry:
 @forking.in_each_child
 def _start_afresh_after_fork() -> None:
     """The parent goes on reporting its own events."""
-    global _lock
-    _lock = threading.Lock()
+    global _lock, _run
+    _lock, _run = threading.Lock(), _new_run()
     for collector in _collectors.values():
         collector.forget_all()

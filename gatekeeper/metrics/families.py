@@ -2,15 +2,19 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from math import inf
+from time import time
 from typing import Literal, NamedTuple, TypeAlias
 
-Labels: TypeAlias = tuple[tuple[str, str], ...]
+from registry.contracts.gauges import GAUGES, Labels
 
 
 class Sample(NamedTuple):
     family: str
     labels: Labels
     suffix: str = ""
+    until: float = inf
+    """A window's series is the sum of its samples, each of which counts until this time."""
 
 
 Snapshot: TypeAlias = dict[Sample, float]
@@ -22,6 +26,12 @@ class Family(NamedTuple):
     combine: Callable[[float, float], float] = operator.add
     outlives_its_gate: bool = False
     """Counters and histograms always do."""
+    names_its_run: bool = False
+    """A label sets it apart from the series before a restart, which Prometheus must go on adding."""
+
+
+def _of_window(summary: str, combine: Callable[[float, float], float] = operator.add) -> Family:
+    return Family("gauge", summary, combine, outlives_its_gate=True, names_its_run=True)
 
 
 FAMILIES: dict[str, Family] = {
@@ -42,24 +52,41 @@ FAMILIES: dict[str, Family] = {
     "gatekeeper_last_published_timestamp_seconds": Family(
         "gauge", "When an event was last published; 0 before the first.", max, outlives_its_gate=True
     ),
+    "gatekeeper_counting_since_timestamp_seconds": Family(
+        "gauge", "When the counters were 0, which may be before any scrape.", min, outlives_its_gate=True
+    ),
+    "gatekeeper_window_events": _of_window("Published events in a rule's window."),
+    "gatekeeper_window_amount": _of_window("The nulls among a window's events, or the sum of their values."),
+    "gatekeeper_window_empty_timestamp_seconds": _of_window("When the last event leaves the window.", max),
     "gatekeeper_contract_info": Family("gauge", "The contract versions in use.", max),
-    "gatekeeper_sla_freshness_seconds": Family("gauge", "The longest silence that the contract allows.", min),
-    "gatekeeper_sla_availability_ratio": Family("gauge", "The share of events that must be published.", max),
     "gatekeeper_contract_outdated": Family(
         "gauge", "1 while a newer version exists that cannot be loaded.", max
     ),
     "gatekeeper_registry_up": Family("gauge", "1 if the last call to the registry was answered.", min),
+    **{name: Family("gauge", gauge.help, gauge.prevailing) for name, gauge in GAUGES.items()},
 }
 
 
 def merge(snapshots: Iterable[Snapshot]) -> Snapshot:
     """One view of several gates: threads of an application, or workers of a proxy."""
     merged: Snapshot = {}
+    now = time()
     for snapshot in snapshots:
         for sample, value in snapshot.items():
+            if sample.until <= now:
+                continue
             known = merged.get(sample)
             merged[sample] = value if known is None else FAMILIES[sample.family].combine(known, value)
     return merged
+
+
+def current(snapshot: Snapshot) -> Snapshot:
+    """One value for each series, as of now."""
+    totals: Snapshot = {}
+    for sample, value in merge([snapshot]).items():
+        series = sample if sample.until == inf else sample._replace(until=inf)
+        totals[series] = totals.get(series, 0) + value
+    return totals
 
 
 def lasting(snapshot: Snapshot) -> Snapshot:

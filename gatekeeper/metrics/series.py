@@ -7,8 +7,11 @@ from time import time
 from typing import get_args
 
 from gatekeeper.errors import Outcome
-from gatekeeper.metrics.families import Labels, Sample, Snapshot
+from gatekeeper.metrics.families import Sample, Snapshot
+from gatekeeper.metrics.windows import Meter, Tally, meter
+from registry.contracts.gauges import Labels, promises, windows_of
 from registry.contracts.model import Action, Contract, UniqueRule
+from registry.shapes import Shape
 
 _DURATION_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
 _LAG_BOUNDS = (0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 21_600.0, 86_400.0)
@@ -56,6 +59,8 @@ class Series:
         """The version that events get unless they pin another."""
         self.pinned: dict[str, Contract] = {}
         self.outdated = False
+        self._since = time()
+        self._tallies: dict[Labels, Tally] = {}
 
     def expect(self, contract: Contract, actions: Mapping[str, Action]) -> None:
         """Start a version's counters at 0, so that the first violation shows as an increase."""
@@ -63,6 +68,13 @@ class Series:
             self.violations.setdefault(rule_and_action, 0)
         if any(isinstance(rule, UniqueRule) for rule in contract.rules):
             self.uniqueness_failures = {"full": 0, "down": 0} | self.uniqueness_failures
+
+    def meters(self, contract: Contract, shape: Shape) -> tuple[Meter, ...]:
+        """What must see each event that is published under this version. Most contracts need none."""
+        return tuple(
+            meter(window, shape, self._tallies.setdefault(window.labels, Tally(window.seconds)))
+            for window in windows_of(contract)
+        )
 
     def settle(self, outcome: Outcome, arrived: float) -> None:
         """Count the end of an event that was in flight."""
@@ -87,28 +99,25 @@ class Series:
         yield Sample("gatekeeper_last_published_timestamp_seconds", labels), self.last_published
         yield from self.duration.samples("gatekeeper_publish_duration_seconds", labels)
         yield from self.lag.samples("gatekeeper_event_lag_seconds", labels)
-        if self.followed is not None:
+        yield Sample("gatekeeper_counting_since_timestamp_seconds", labels), self._since
+        for window, tally in list(self._tallies.items()):
+            yield from tally.samples(labels + window)
+        if self.violations:  # only a series that has had a contract expects any
             yield from self._contract_samples(self.followed)
 
     def _by_label(self, family: str, label: str, counts: Iterable[tuple[str, int]]) -> _Samples:
         for value, count in list(counts):
             yield Sample(family, (*self._labels, (label, value))), count
 
-    def _contract_samples(self, followed: Contract) -> _Samples:
+    def _contract_samples(self, followed: Contract | None) -> _Samples:
         labels = self._labels
-        for contract in (followed, *self.pinned.values()):
-            yield (
-                Sample(
-                    "gatekeeper_contract_info",
-                    (*labels, ("version", contract.version), ("owner", contract.owner)),
-                ),
-                1,
-            )
+        in_use = () if followed is None else (followed, *self.pinned.values())
+        for contract in in_use:
+            version = ("version", contract.version), ("owner", contract.owner)
+            yield Sample("gatekeeper_contract_info", labels + version), 1
         yield Sample("gatekeeper_contract_outdated", labels), self.outdated
-        if followed.sla.freshness_seconds is not None:
-            yield Sample("gatekeeper_sla_freshness_seconds", labels), followed.sla.freshness_seconds
-        if followed.sla.availability is not None:
-            yield Sample("gatekeeper_sla_availability_ratio", labels), followed.sla.availability
+        for level in promises(followed, in_use):
+            yield Sample(level.gauge, labels + level.labels), level.value
 
 
 class Metrics:

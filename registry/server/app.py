@@ -10,7 +10,7 @@ from aiohttp import web
 from registry.auth import AccessControl
 from registry.kafka.groups import GroupObserver
 from registry.limits import DEFAULT_LIMITS, Limits
-from registry.server import administration, contracts, graph, operations
+from registry.server import administration, contracts, gauges, graph, operations
 from registry.server.call import Call
 from registry.server.confluent import schemas, settings, subjects
 from registry.server.dispatch import dispatcher
@@ -24,7 +24,14 @@ _own = Routes()
 _unknown = Routes()
 
 _CONFLUENT = [*schemas.routes, *subjects.routes, *settings.routes]
-ROUTES = [*_CONFLUENT, *contracts.routes, *graph.routes, *administration.routes, *operations.routes]
+ROUTES = [
+    *_CONFLUENT,
+    *contracts.routes,
+    *gauges.routes,
+    *graph.routes,
+    *administration.routes,
+    *operations.routes,
+]
 
 _IN_CONTEXT = "/contexts/{context}"
 
