@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,6 +13,10 @@ from registry.formats import Reference, Schema, SchemaSource, SchemaType, format
 
 _TYPES: dict[str, SchemaType] = {".avsc": "AVRO", ".json": "JSON", ".proto": "PROTOBUF"}
 _MAX_REFERENCE_DEPTH = 32
+
+# A check loads two trees that share most schemas, and may hold more of them than a server should remember.
+_SCHEMAS_KEPT = 4096
+_parse = lru_cache(_SCHEMAS_KEPT)(parse_schema)
 
 
 def read_schema_file(files: Files, named_in: str, name: str) -> tuple[Schema, Path]:
@@ -34,7 +39,7 @@ def parse_with_references(source: SchemaSource, files: Files, path: Path, home: 
     """Parse the schema that stands in `path`, for the contract in the folder `home`."""
     gatherer = _Gatherer(files, source.type, path, home)
     try:
-        return parse_schema(replace(source, references=gatherer.references(path, source.text, ())))
+        return _parse(replace(source, references=gatherer.references(path, source.text, ())))
     except SchemaError as error:
         faulty = gatherer.paths.get(error.file or "", path)
         raise SchemaError(error.cause, file=str(faulty), line=error.line) from None
@@ -56,11 +61,7 @@ class _Gatherer:
         if self._bytes > MAX_FILE_BYTES or len(above) > _MAX_REFERENCE_DEPTH:
             limit = f"{MAX_FILE_BYTES:,} bytes and {_MAX_REFERENCE_DEPTH} levels of references"
             raise SchemaError(f"the schema is past the limit of {limit}", file=str(self._root))
-        try:
-            names = format_of(self._type).imports(text)
-        except SchemaError:
-            return ()  # parsing will say what is wrong with it
-        found = ((name, self._find(name, path)) for name in names)
+        found = ((name, self._find(name, path)) for name in _imports(self._type, text))
         return tuple(self._reference(name, target, (*above, path)) for name, target in found if target)
 
     def _reference(self, name: str, path: Path, above: tuple[Path, ...]) -> Reference:
@@ -100,6 +101,15 @@ class _Gatherer:
                 return
 
 
+@lru_cache(_SCHEMAS_KEPT)
+def _imports(schema_type: SchemaType, text: str) -> list[str]:
+    try:
+        return format_of(schema_type).imports(text)
+    except SchemaError:
+        return []  # parsing will say what is wrong with it
+
+
+@lru_cache(_SCHEMAS_KEPT)
 def _avro_name(text: str) -> str | None:
     """The full name of the Avro type that `text` defines, if it defines one."""
     try:

@@ -88,20 +88,20 @@ def _verify_names(contract: Contract) -> None:
     for key, topic in {"topic": contract.topic, **topics}.items():
         with _about(contract, key):
             if topic is not None:
-                _verify_topic(topic)
+                verify_topic(topic)
     for key in ("owner", "subject"):
         with _about(contract, key):
-            _verify_label(getattr(contract, key))
+            verify_label(getattr(contract, key))
 
 
-def _verify_topic(topic: str) -> None:
+def verify_topic(topic: str) -> None:
     if not _TOPIC.fullmatch(topic) or topic in (".", ".."):
         raise InputError(f"Kafka allows only letters, digits and . _ - in a topic's name, not {topic!r}")
     if len(topic) > _MAX_TOPIC_LENGTH:
         raise InputError(f"a name may have {_MAX_TOPIC_LENGTH} characters, which leaves room for '.dlq'")
 
 
-def _verify_label(text: str) -> None:
+def verify_label(text: str) -> None:
     if not text.strip() or not text.isprintable() or len(text) > _MAX_NAME_LENGTH:
         raise InputError(f"expected one line of at most {_MAX_NAME_LENGTH} characters")
 
@@ -154,7 +154,7 @@ def _verify_rules(contract: Contract, shape: Shape) -> None:
     names: set[str] = set()
     for rule in contract.rules:
         with _about(contract, f"rules.{rule.name}", f"rule '{rule.name}'"):
-            _verify_label(rule.name)
+            verify_label(rule.name)
             if rule.name == SCHEMA_RULE:
                 raise InputError("this name is reserved for the schema's own violations")
             if rule.name in names:
