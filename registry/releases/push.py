@@ -17,8 +17,9 @@ from registry.releases.review import review
 from registry.store import Store, Transaction
 from registry.store.records import Document, Release, StoredConsumer
 from registry.subjects.errors import Code, Refusal
-from registry.subjects.names import check_name
+from registry.subjects.names import Subject, check_name
 from registry.subjects.rights import forbidden
+from registry.subjects.settings import require_writable
 
 
 def push(
@@ -116,6 +117,7 @@ def _require_ownership(transaction: Transaction, principal: Principal, contract:
 
 def _release(transaction: Transaction, principal: Principal, change: Change, limits: Limits) -> None:
     contract = change.contract
+    require_writable(transaction, Subject.parse(contract.subject))
     stored = transaction.contracts.release(contract.contract_id, contract.version)
     if stored is not None and not change.is_new:
         state = {"status": contract.status, "sunset": contract.sunset}

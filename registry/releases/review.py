@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from registry.contracts.model import Consumer, Contract
-from registry.formats import parse_schema
 from registry.limits import Limits
 from registry.releases.changes import Change
 from registry.store import Transaction
+from registry.subjects.comparer import Pair
 from registry.subjects.errors import Code, Refusal
 
 
@@ -51,11 +51,11 @@ def _require_successor(contract: Contract, earlier: list[Contract], limits: Limi
     way_out = f"it needs version {contract.semver.major + 1}.0.0"
     if contract.schema_source.type != last.schema_source.type:
         raise Refusal(Code.CONFLICT, f"{contract.label} changes the format of {last.version}; {way_out}")
-    level, new = last.compatibility, parse_schema(contract.schema_source, limits)
+    level, new = last.compatibility, contract.schema_source
     for rival in reversed(earlier if level.transitive else [last]):
-        old = parse_schema(rival.schema_source, limits)
-        problems = new.incompatibilities(old, lenient=True) if level.backward else []
-        problems += old.incompatibilities(new, lenient=True) if level.forward else []
+        old = rival.schema_source
+        problems = Pair(new, old, lenient=True, limits=limits).problems() if level.backward else []
+        problems += Pair(old, new, lenient=True, limits=limits).problems() if level.forward else []
         if problems:
             cause = f"{problems[0].path}: {problems[0].cause}"
             raise Refusal(

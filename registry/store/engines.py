@@ -9,6 +9,7 @@ from sqlalchemy.exc import ArgumentError
 from registry.errors import InputError
 
 _LOCK_WAIT_SECONDS = 60
+_SILENT_HOLDER_SECONDS = 120  # after this, a replica that was cut off in a write loses the lock
 _POOL = {"pool_size": 16, "max_overflow": 8}
 _ADVISORY_LOCK = int.from_bytes(b"registry")
 
@@ -59,6 +60,7 @@ def _postgresql(url: URL) -> Backend:
     begin_write = f"""
         SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
         SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s';
+        SET LOCAL idle_in_transaction_session_timeout = '{_SILENT_HOLDER_SECONDS}s';
         SELECT set_config('synchronous_commit', 'on', true)
             WHERE current_setting('synchronous_commit') = 'off';
         SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})

@@ -6,11 +6,13 @@ from itertools import islice
 
 from registry.contracts.model import Compatibility
 from registry.errors import SchemaError
-from registry.formats import Incompatibility, Schema
+from registry.formats import Incompatibility, SchemaSource
+from registry.limits import Limits
 from registry.store import Transaction
 from registry.store.records import Document
 from registry.store.versions import Entry
 from registry.subjects.annotations import Annotations
+from registry.subjects.comparer import Pair
 from registry.subjects.content import Content, Resolver
 from registry.subjects.errors import Code, Refusal
 from registry.subjects.names import Subject
@@ -77,7 +79,7 @@ class Comparison:
             cause = f"The schema type changed from {entry.schema.type} to {self.content.type}"
             return [_message("schema_type_changed", cause, "use another subject, or the level NONE")]
         try:
-            problems = self._compare(resolver.parse_stored(entry.schema), lenient)
+            problems = self._compare(resolver.source_of(entry.schema), lenient, resolver.limits)
         except SchemaError as error:
             cause = f"The old schema cannot be compared: {error}"
             return [_message("old_schema_invalid", cause, "delete that version, or use the level NONE")]
@@ -85,15 +87,13 @@ class Comparison:
             self.passed.add(pair)
         return problems
 
-    def _compare(self, old: Schema, lenient: bool) -> list[str]:
-        new, problems = self.content.parsed, []
+    def _compare(self, old: SchemaSource, lenient: bool, limits: Limits) -> list[str]:
+        new, pairs = self.content.source, {}
         if self.level.backward:
-            direction = "The new schema cannot read old data"
-            problems += [_describe(direction, each) for each in new.incompatibilities(old, lenient=lenient)]
+            pairs["The new schema cannot read old data"] = Pair(new, old, lenient, limits)
         if self.level.forward:
-            direction = "The old schema cannot read new data"
-            problems += [_describe(direction, each) for each in old.incompatibilities(new, lenient=lenient)]
-        return problems
+            pairs["The old schema cannot read new data"] = Pair(old, new, lenient, limits)
+        return [_describe(way, problem) for way, pair in pairs.items() for problem in pair.problems()]
 
     def _uses_of_reserved_fields(self) -> list[str]:
         used = _reserved(self.annotations) & self.content.parsed.shape.fields.keys()

@@ -24,6 +24,8 @@ _MOST_REFERENCES = 100_000
 class Content:
     """A valid schema that has no id yet."""
 
+    source: SchemaSource
+    """As it was given. It names no message, so that Protobuf files are compared whole."""
     parsed: Schema
     text: str
     references: tuple[SubjectReference, ...]
@@ -33,7 +35,7 @@ class Content:
 
     @property
     def type(self) -> SchemaType:
-        return self.parsed.source.type
+        return self.source.type
 
     def stored_as(self, context: str, schema_id: int, annotations: Annotations) -> StoredSchema:
         return StoredSchema(
@@ -56,7 +58,7 @@ class Resolver:
 
     def __init__(self, transaction: Transaction, limits: Limits) -> None:
         self._versions = transaction.versions
-        self._limits = limits
+        self.limits = limits
         self._entries: dict[tuple[str, int], Entry] = {}
         self._sources: dict[tuple[str, int], tuple[SchemaSource, int]] = {}
 
@@ -70,8 +72,11 @@ class Resolver:
         self._entries[key] = entry
         return entry
 
+    def source_of(self, schema: StoredSchema) -> SchemaSource:
+        return self._source(schema, 0)[0]
+
     def parse_stored(self, schema: StoredSchema) -> Schema:
-        return parse_schema(self._source(schema, 0)[0], self._limits)
+        return parse_schema(self.source_of(schema), self.limits)
 
     def content(
         self,
@@ -82,26 +87,27 @@ class Resolver:
         normalize: bool = False,
     ) -> Content:
         """`source` gives the type and the text; its references are those listed beside it."""
-        if len(source.text.encode()) > self._limits.schema_bytes:
+        if len(source.text.encode()) > self.limits.schema_bytes:
             raise Refusal(
-                Code.SCHEMA_TOO_LARGE, f"The schema is larger than {self._limits.schema_bytes:,} bytes"
+                Code.SCHEMA_TOO_LARGE, f"The schema is larger than {self.limits.schema_bytes:,} bytes"
             )
         if normalize:
             references = sorted(set(references), key=astuple)
         linked, _ = self._link(context, source.type, references, 0)
-        parsed = parse_schema(replace(source, references=linked, message=None), self._limits)
+        source = replace(source, references=linked, message=None)
+        parsed = parse_schema(source, self.limits)
         text = _storable(parsed.canonical(normalize=normalize))
         fingerprint = digest(source.type, text, [astuple(reference) for reference in references])
         essence = self._essence(context, parsed, references)
         descriptor = parsed.source.descriptor
         if normalize and descriptor is not None:  # the declarations may now be in another order
-            descriptor = parse_schema(SchemaSource(source.type, text, linked), self._limits).source.descriptor
-        return Content(parsed, text, tuple(references), fingerprint, essence, descriptor)
+            descriptor = parse_schema(SchemaSource(source.type, text, linked), self.limits).source.descriptor
+        return Content(source, parsed, text, tuple(references), fingerprint, essence, descriptor)
 
     def _essence(self, context: str, parsed: Schema, references: Sequence[SubjectReference]) -> str:
         schema_type = parsed.source.type
         if references and (inlined := parsed.render("resolved")) is not None:
-            parsed, references = parse_schema(SchemaSource(schema_type, inlined), self._limits), ()
+            parsed, references = parse_schema(SchemaSource(schema_type, inlined), self.limits), ()
         parts = {
             reference.name: self.referenced(context, reference).schema.essence for reference in references
         }
@@ -118,8 +124,8 @@ class Resolver:
     def _link(
         self, context: str, schema_type: SchemaType, references: Iterable[SubjectReference], depth: int
     ) -> tuple[tuple[Reference, ...], int]:
-        if depth > self._limits.nesting:
-            raise SchemaError(f"its references are nested more than {self._limits.nesting} deep")
+        if depth > self.limits.nesting:
+            raise SchemaError(f"its references are nested more than {self.limits.nesting} deep")
         linked, total = [], 1
         for reference in references:
             schema = self.referenced(context, reference).schema

@@ -91,6 +91,24 @@ def test_a_pushed_descriptor_is_never_believed(sqlite_api):
     assert sqlite_api("GET /schemas/ids/1?format=serialized")["schema"] == compiled.render("serialized")
 
 
+def test_another_order_of_messages_is_another_schema_since_records_name_them_by_position(sqlite_api):
+    def version(number, messages):
+        source = {"type": "PROTOBUF", "text": f'syntax = "proto3"; {messages}', "message": "A"}
+        return contract(V1, number, schema_source=source)
+
+    orders = (
+        "message A {} message B {}",
+        "message A {} /* Words. */ message B {}",
+        "message B {} message A {}",
+    )
+    sqlite_api(PUSH, bundle(*(version(f"1.0.{patch}", each) for patch, each in enumerate(orders))))
+    assert [each["schema_id"] for each in sqlite_api("GET /api/v1/contracts/orders")["contracts"]] == [
+        1,
+        1,
+        2,
+    ]
+
+
 def test_a_draft_may_be_replaced_and_is_in_no_subject(api):
     assert results(api(PUSH, bundle(contract(V2, status="draft")))) == ["created"]
     assert results(api(PUSH, bundle(contract(V1, status="draft")))) == ["updated"]
@@ -165,6 +183,9 @@ def test_an_owned_subject_changes_only_through_its_contract(api):
     api("PUT /mode?force=true", {"mode": "IMPORT"})
     assert api.code("POST /subjects/orders-value/versions", body_of(V1_1, id=9)) == 42205
     assert api.code(PUSH, bundle(contract(V1_1, "1.0.1"))) == 42205
+    api("PUT /mode", {"mode": "READONLY"})
+    assert api.code(PUSH, bundle(contract(V1, status="retired"))) == 42205
+    assert results(api(PUSH, bundle(contract(V1)))) == ["unchanged"]
 
 
 def test_a_contract_adopts_a_plain_subject_with_its_rules(sqlite_api):

@@ -81,6 +81,15 @@ def test_a_refusal_gives_the_path_the_cause_and_the_way_out(sqlite_api):
     assert api.code("POST /subjects/s/versions", body_of("{}", schemaType="JSON")) == 409
 
 
+def test_a_large_schema_gets_the_same_verdict_from_a_process_of_its_own(sqlite_api):
+    sqlite_api.register("s", V1)
+    route, padding = "POST /compatibility/subjects/s/versions?verbose=true", {"doc": "x" * 300_000}
+    for schema, is_compatible in ((V1, True), (BROKEN, False)):
+        verdict = sqlite_api(route, body_of(schema | padding))
+        assert verdict == sqlite_api(route, body_of(schema))
+        assert verdict["is_compatible"] is is_compatible
+
+
 def test_comparing_with_what_is_not_there(sqlite_api):
     api, route = sqlite_api, "POST /compatibility/subjects/s/versions"
     assert api(f"{route}/latest?verbose=true", body_of(V1)) == {"is_compatible": True, "messages": []}
