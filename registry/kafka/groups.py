@@ -24,7 +24,7 @@ class Observation(NamedTuple):
 
 
 class GroupObserver:
-    """Asks Kafka on demand. While Kafka gives no answer, the last one stands. Safe to share between threads."""
+    """Asks Kafka on demand. While Kafka gives no answer, the last one stands. Threads may share it."""
 
     def __init__(self, config: dict[str, Any]) -> None:
         try:
