@@ -84,7 +84,7 @@ class Translation:
     def _own_section(self, name: str) -> dict[str, Node]:
         own = self.own.get(name, self.source.derive({}))
         if name != "pii":
-            return own.mapping()
+            return own.value if isinstance(own.value, dict) else own.mapping()
         if isinstance(own.value, str):
             raise own.error("pii: fields here are tagged already, so list the treatments in place of a file")
         return tags_in(own)

@@ -80,8 +80,8 @@ class _Properties:
         if id(record.fields) in above:
             return []
         return [
-            present(
-                name=name,
+            {"name": name}
+            | present(
                 description=field.description,
                 required=(field.required and not can_be_null(self._root, (*path, name))) or None,
             )

@@ -31,6 +31,7 @@ schema:
   properties:
     id: {type: string, pattern: '^1e3 #', enum: ['1e3 #a', '1e3 #NO']}
     any: {}
+    '': {type: string}
     'a.b': {type: [string, integer]}
     price: {type: number, exclusiveMinimum: 0.12345678901234567890, multipleOf: 0.01}
     size: {enum: ['1e3', 1, null]}
@@ -44,7 +45,7 @@ rename: {ident: id}
 environments: {dev: {topic: dev}}
 breaking_change: {reason: r, digest: '1e3'}
 sla: {freshness: 1500ms, availability: 1%, volume: {min: 0, per: 1d}}
-metadata: {domain: [1], exact: 0.12345678901234567890, 'on': 'no'}
+metadata: {domain: [1], exact: 0.12345678901234567890, 'on': 'no', unset: null}
 quality:
   - {check: "id != '1e3 #a'", on_failure: reject}
   - {window: 90m, field: price, null_rate: {min: 0, max: 1%}}
