@@ -20,6 +20,7 @@ _PROXY = web.AppKey("proxy", Proxy)
 _HANDLER_ARGUMENTS = {
     "auto_decompress": False,
     "read_bufsize": PIECE_BYTES,
+    "lingering_time": 5,  # for a refused sender to finish its upload and read the answer
     "keepalive_timeout": 630,  # past the idle time of common load balancers, so that they close first
 }
 

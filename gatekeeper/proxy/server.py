@@ -1,6 +1,7 @@
 """Running the proxy: in this process, or in several."""
 
 import asyncio
+import gc
 import logging
 from typing import Protocol
 
@@ -16,6 +17,8 @@ from registry.logs import log_as_json
 from registry.serving import Listener, announce, listen, run_loop, serving, stop_signal
 
 log = logging.getLogger(__name__)
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Role(Protocol):
@@ -62,10 +65,17 @@ async def _serve(settings: ProxySettings, listener: Listener, role: Role) -> Non
     async with open_gate(settings) as gate:
         app = create_app(gate, access=listener.access, scrape=role.scrape)
         async with serving(app, listener):
+            _collect_garbage_seldom()
             role.started(gate.metrics)
             await stop.wait()
             log.info("draining")
             await drain(app)
+
+
+def _collect_garbage_seldom() -> None:
+    """By default, the objects of a few dozen waiting requests set off a collection that frees nothing."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 class _Alone:

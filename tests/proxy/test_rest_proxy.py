@@ -324,6 +324,17 @@ async def test_a_v3_stream_is_answered_while_it_is_open(proxies, ending):
     assert list(await proxy.outcomes()) == ["published"]
 
 
+async def test_a_connection_outlives_a_v3_stream_that_ends_badly(proxies):
+    proxy = await proxies.start()
+    stream = await proxy.connect(v3_path(proxy), 3)
+    stream.send(b"{}{")
+    await stream.head()
+    while await stream.chunk():
+        pass
+    stream.send(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+    assert (await stream.answer()).status == 200
+
+
 async def test_a_v3_batch_sorts_its_entries_by_result(proxies):
     proxy = await proxies.start(POSITIVE)
 

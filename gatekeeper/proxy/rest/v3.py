@@ -45,7 +45,6 @@ async def produce(call: Call) -> web.StreamResponse:
         if not response.prepared:
             raise
         await call.count_as_refused(refusal := as_refusal(error))
-        response.force_close()
         with suppress(ConnectionError, TimeoutError):
             await _write(call, response, [describe_record(refusal)])
     return response
