@@ -179,8 +179,10 @@ def test_two_relays_with_one_killed_handle_each_record_once(kafka, tmp_path):
     ):
         wait_until(lambda: has_half(killed) and has_half(survivor), "the group to share the partitions")
         events = [customer(number, age=9 if number % 10 == 0 else 30) for number in range(10_000)]
-        scene.produce(raw, [{"value": as_json(event), "key": event["id"]} for event in events])
+        records = [{"value": as_json(event), "key": event["id"]} for event in events]
+        scene.produce(raw, records[:9000])
         scene.interrupt(killed, signal.SIGKILL, after=2000)
+        scene.produce(raw, records[9000:])
         survivor.wait_until(lambda: scene.event_ids(scene.topic, scene.dlq).total() >= 10_000)
     assert survivor.process.returncode == 0
     assert "[0, 1, 2, 3]" in survivor.output().rpartition("assigned partitions")[2]

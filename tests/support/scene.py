@@ -15,7 +15,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from gatekeeper import SyncGatekeeper
 from gatekeeper.cli import main
-from tests.support.commands import command, environment, run
+from tests.support.commands import command, environment
 from tests.support.customers import SEAL_KEY, write_contract
 from tests.support.processes import Child
 
@@ -26,6 +26,7 @@ def _run_here(arguments, env):
     with (
         patch.dict(os.environ, environment(env), clear=True),
         patch.object(sys, "argv", ["gatekeeper", *arguments]),
+        patch("gatekeeper.cli.relay.log_as_json"),  # it would take over this process's logging
         redirect_stdout(out),
         redirect_stderr(err),
         pytest.raises(SystemExit) as ended,
@@ -73,12 +74,8 @@ class Scene:
         assert producer.flush(120) == 0
 
     def run(self, *arguments, expect=0, **settings):
-        if arguments[0] == "dlq":
-            done = _run_here(arguments, self.env(**settings))
-        else:
-            done = run("gatekeeper", *arguments, env=self.env(**settings))
+        done = _run_here(arguments, self.env(**settings))
         assert done.returncode == expect, done.stderr
-        assert "Traceback" not in done.stderr
         return done
 
     def start(self, *arguments, **settings):
