@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from itertools import count
 from typing import TypeAlias
 
-from registry.errors import InputError, suggestion
+from registry.errors import InputError, SchemaError, suggestion
 from registry.shapes import Field, Kind, Shape
 
 
@@ -21,6 +22,7 @@ HIDDEN = Wildcard.HIDDEN
 Step: TypeAlias = str | int | Wildcard
 FieldPath: TypeAlias = tuple[Step, ...]
 
+_MOST_PLACES = 200_000
 _PLAIN_NAME = re.compile(r"[^\W\d][\w-]*")
 _JSON_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _STEP = re.compile(rf"(?:^|\.)(?P<name>[^.\[\]]+)|\[\*?\]|\[(?P<quoted>{_JSON_STRING})\]")
@@ -93,10 +95,16 @@ def _dead_end(parents: list[Shape], path: FieldPath) -> str:
 
 
 def walk_fields(root: Shape) -> Iterator[tuple[FieldPath, Field]]:
-    """Every field with its path, parents first. A recursive type is not entered a second time."""
+    """Every field with its path, parents first. A recursive type is not entered a second time.
+
+    Raises SchemaError rather than run for ever: 30 types that each use the next twice have a billion paths.
+    """
+    places = count(1)
 
     def visit(shape: Shape, path: FieldPath, above: frozenset[int]) -> Iterator[tuple[FieldPath, Field]]:
         for option in alternatives(shape):
+            if next(places) > _MOST_PLACES:
+                raise SchemaError(f"the schema's types are used in more than {_MOST_PLACES:,} places")
             # A nullable copy of a record shares its `fields`, so that is what marks a record as seen.
             mark = id(option.fields or option)
             if mark in above:

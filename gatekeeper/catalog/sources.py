@@ -2,19 +2,21 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Protocol
 
-from gatekeeper.catalog.plain_subject import as_contract
 from gatekeeper.catalog.selection import by_contract, configured_pin, select_version
 from gatekeeper.errors import NoContract, SetupError
 from gatekeeper.settings import Settings, reveal, spellings
 from registry.client import RegistryClient
 from registry.contracts.loading import load_bundle
 from registry.contracts.model import Contract, Registered
+from registry.contracts.plain_subject import as_contract
+from registry.evolution.verdict import as_acknowledged
 from registry.formats import SchemaSource
 
 _REGISTRY_TIMEOUT = 5
@@ -127,7 +129,7 @@ class FolderSource:
     def _reload(self) -> object:
         stamp = modification_stamp(self._path)
         if stamp != self._loaded_at:
-            contracts = load_bundle([self._path]).contracts
+            contracts = as_acknowledged(load_bundle([self._path]).contracts, time.time())
             self._versions = [Registered(contract=each) for each in contracts if each.status != "draft"]
             self._loaded_at = stamp
         return stamp
