@@ -8,11 +8,10 @@ from registry.contracts.durations import duration_text
 from registry.contracts.model import CheckRule, Contract, LookupRule, Rule, UniqueRule, WindowRule
 from registry.exports.native import sla_keys
 from registry.exports.writing import json_text, present
-from registry.formats import parse_schema
+from registry.formats import FORMAT_NAMES, parse_schema
 from registry.paths import path_text, walk_fields
 from registry.shapes import Field
 
-_FORMATS = {"AVRO": "Avro", "JSON": "JSON Schema", "PROTOBUF": "Protobuf"}
 _MARKUP = re.compile(r"[\\`*\[\]<>&#|~$]|(?<!\w)_|_(?!\w)|^[-+=]")
 
 
@@ -46,7 +45,7 @@ def _summary(contract: Contract) -> dict[str, Any]:
         Sunset=contract.sunset and contract.sunset.isoformat(),
         Topic=contract.topic,
         Subject=contract.subject,
-        Format=_FORMATS[contract.schema_source.type],
+        Format=FORMAT_NAMES[contract.schema_source.type],
         Key=contract.key and list(contract.key.fields),
         Compatibility=contract.compatibility.value,
         Enforcement=contract.enforcement,

@@ -19,6 +19,7 @@ from registry.formats.interface import (
 from registry.limits import DEFAULT_LIMITS, Limits
 
 __all__ = [
+    "FORMAT_NAMES",
     "Codec",
     "CodecOptions",
     "Incompatibility",
@@ -31,6 +32,7 @@ __all__ = [
     "parse_schema",
 ]
 
+FORMAT_NAMES: dict[SchemaType, str] = {"AVRO": "Avro", "JSON": "JSON Schema", "PROTOBUF": "Protobuf"}
 _PACKAGES: dict[SchemaType, str] = {"AVRO": "avro", "JSON": "json_schema", "PROTOBUF": "protobuf"}
 
 

@@ -10,7 +10,7 @@ from aiohttp import web
 from registry.auth import AccessControl
 from registry.kafka.groups import GroupObserver
 from registry.limits import DEFAULT_LIMITS, Limits
-from registry.server import administration, contracts, gauges, graph, operations
+from registry.server import administration, catalog, contracts, gauges, graph, operations
 from registry.server.call import Call
 from registry.server.confluent import schemas, settings, subjects
 from registry.server.dispatch import dispatcher
@@ -47,6 +47,7 @@ def create_app(
     observer = GroupObserver(kafka) if kafka else None
     service = Service(Store(database_url), access, limits, observer)
     app = web.Application()
+    catalog.mount(app, service)
     for route in (*ROUTES, *_own, *_unknown):
         dispatch = dispatcher(service, route)
         for path in _spellings(route.path, in_contexts=route in _CONFLUENT):

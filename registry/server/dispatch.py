@@ -26,7 +26,10 @@ log = logging.getLogger(__name__)
 _ANYONE = Principal("anonymous", is_admin=True, can_read=True)
 
 
-def dispatcher(service: Service, route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+def dispatcher(
+    service: Service, route: Route, refuse: Callable[[web.Request, Refusal], web.Response] | None = None
+) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+    """`refuse` words a refusal, which is JSON otherwise."""
     access = None if route.needs is Needs.NOTHING else service.access
     statuses = service.metrics.statuses_of(route.method, route.path)
     handler, has_body, on_loop = (
@@ -45,7 +48,7 @@ def dispatcher(service: Service, route: Route) -> Callable[[web.Request], Awaita
                 await call.receive(most_bytes)
             response = call.respond(await handler(call)) if on_loop else await call.run(route.lane, handler)
         except Exception as error:
-            response = _failure(request, _as_refusal(error, route))
+            response = (refuse or _failure)(request, _as_refusal(error, route))
         statuses[response.status] += 1
         return response
 

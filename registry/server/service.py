@@ -26,6 +26,7 @@ class Lane(StrEnum):
     PARSING = "parsing"
     WRITING = "writing"
     COMPARING = "comparing"
+    BROWSING = "browsing"
 
 
 class Service:

@@ -1,0 +1,19 @@
+"""The catalog at /ui: pages for people, rendered here, that need no script and nothing from outside."""
+
+from aiohttp import web
+
+from registry.server.catalog.index import INDEX, IndexCache
+from registry.server.catalog.pages import routes
+from registry.server.catalog.rendering import refusal_page
+from registry.server.dispatch import dispatcher
+from registry.server.service import Service
+
+__all__ = ["mount"]
+
+
+def mount(app: web.Application, service: Service) -> None:
+    app[INDEX] = IndexCache()
+    for route in routes:
+        dispatch = dispatcher(service, route, refusal_page)
+        for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
+            app.router.add_route(method, route.path, dispatch)

@@ -1,0 +1,132 @@
+"""One version of a contract, or of a plain subject read as the gate reads it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from registry.contracts.model import Acknowledgement, Compatibility, Contract
+from registry.contracts.plain_subject import as_contract
+from registry.errors import InputError
+from registry.evolution import LogEntry, changelog
+from registry.formats import SchemaSource
+from registry.limits import Limits
+from registry.store import Transaction
+from registry.store.records import Consent, Release, StoredSchema
+from registry.subjects.content import Resolver
+from registry.subjects.errors import Code, Refusal
+from registry.subjects.names import Subject, check_name
+from registry.subjects.settings import LEVEL, config_in_force
+
+_LOGGED_VERSIONS = 10
+_NEARBY_VERSIONS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Edition:
+    version: str
+    contract: Contract
+    release: Release | None = None
+    stored: StoredSchema | None = None
+    problem: str | None = None
+    """Why the gate would not take this version of a subject. `contract` then holds little but its schema."""
+
+
+class History(Protocol):
+    kind: str
+    name: str
+    versions: Sequence[str]
+    """Oldest first."""
+    current: str
+
+    def edition(self, version: str | None) -> Edition:
+        """The current one by default. Raises Refusal."""
+
+
+class ContractHistory:
+    kind = "contract"
+    versions: Sequence[str]
+
+    def __init__(self, transaction: Transaction, name: str) -> None:
+        self.name = check_name(name, "name", Code.NO_ROUTE)
+        self.releases = {each.contract.version: each for each in transaction.contracts.history(name)}
+        if not self.releases:
+            raise Refusal(Code.NO_ROUTE, f"There is no contract named {name}", search=name)
+        self._consents = transaction.contracts.consents(name)
+        self.versions = list(self.releases)
+        self.current = max(reversed(self.versions), key=self._is_registered)
+
+    def edition(self, version: str | None) -> Edition:
+        release = self.releases[_known(self, version)]
+        return Edition(release.contract.version, release.contract, release)
+
+    def log(self, version: str, limits: Limits) -> list[LogEntry]:
+        """The last few entries up to a version, newest first. Each costs a comparison."""
+        until = self.versions[: self.versions.index(version) + 1]
+        base = list(filter(self._is_registered, until[:-_LOGGED_VERSIONS]))[-1:]
+        contracts = [self.releases[each].contract for each in (*base, *until[-_LOGGED_VERSIONS:])]
+        return changelog(contracts, limits)[:_LOGGED_VERSIONS]
+
+    def acknowledgements(self) -> list[tuple[str, Consent | Acknowledgement]]:
+        """By version, newest first. What the registry recorded stands for what the file says."""
+        recorded = {consent.version for consent in self._consents}
+        found: list[tuple[str, Consent | Acknowledgement]] = [(each.version, each) for each in self._consents]
+        for version, release in self.releases.items():
+            if release.contract.breaking_change and version not in recorded:
+                found.append((version, release.contract.breaking_change))
+        order = {version: position for position, version in enumerate(self.versions)}
+        return sorted(found, key=lambda each: -order.get(each[0], -1))
+
+    def _is_registered(self, version: str) -> bool:
+        return self.releases[version].contract.status != "draft"
+
+
+class SubjectHistory:
+    kind = "subject"
+    versions: Sequence[str]
+
+    def __init__(self, transaction: Transaction, name: str, limits: Limits) -> None:
+        self._transaction, self._limits = transaction, limits
+        self.subject = Subject.parse(check_name(name, "name", Code.NO_ROUTE))
+        self.name = str(self.subject)
+        self.versions = [str(place.version) for place in transaction.versions.of(self.name)]
+        if not self.versions:
+            raise Refusal(Code.NO_ROUTE, f"There is no subject named {name}", search=name)
+        self.current = self.versions[-1]
+
+    def edition(self, version: str | None) -> Edition:
+        version = _known(self, version)
+        entry = self._transaction.versions.get(self.name, int(version))
+        assert entry is not None
+        stored, problem = entry.schema, None
+        source = SchemaSource(stored.type, stored.text)
+        answer = {"subject": self.name, "version": 1, "id": stored.id}
+        answer |= {"metadata": stored.metadata, "ruleSet": stored.rule_set}
+        try:
+            source = Resolver(self._transaction, self._limits).parse_stored(stored).source
+            contract = as_contract(self.name, answer, source, self._limits).contract
+        except InputError as error:
+            names = dict.fromkeys(("contract_id", "topic", "subject"), self.name)
+            contract = Contract.model_validate(
+                names | {"version": "1.0.0", "owner": "unknown", "schema_source": source}
+            )
+            problem = error.cause
+        level = Compatibility(config_in_force(self._transaction, self.subject)[LEVEL])
+        return Edition(version, contract.model_copy(update={"compatibility": level}), None, stored, problem)
+
+
+def version_before(history: History, version: str) -> str:
+    """The first version is its own predecessor."""
+    return history.versions[max(0, history.versions.index(version) - 1)]
+
+
+def versions_near(history: History, version: str) -> Sequence[str]:
+    """What a menu offers, newest first: a subject may have many thousands."""
+    position = history.versions.index(version)
+    nearby = history.versions[max(0, position - _NEARBY_VERSIONS) : position + _NEARBY_VERSIONS]
+    return list(dict.fromkeys((history.versions[0], *nearby, history.versions[-1])))[::-1]
+
+
+def _known(history: History, version: str | None) -> str:
+    if version and version not in history.versions:
+        raise Refusal(Code.NO_ROUTE, f"{history.name} has no version {version[:40]}", search=history.name)
+    return version or history.current

@@ -1,0 +1,70 @@
+"""A pasted event, judged as the gate would judge it. Nothing of it is kept."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import unquote_to_bytes
+
+from aiohttp import web
+
+from registry.contracts.model import Action, Contract
+from registry.errors import InputError
+from registry.exports.writing import json_text
+from registry.formats import parse_schema
+from registry.formats.json_text import loads
+from registry.limits import Limits
+from registry.subjects.errors import Code, Refusal
+from registry.validation import Validator
+from registry.validation.validator import too_large
+from registry.violations import InvalidEvent, Violation
+
+_FORM = "application/x-www-form-urlencoded"
+_FIELD = b"event="
+_LONGEST_ESCAPE = len("%0D%0A")
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    action: Action
+    """`warn` lets the event through, with violations or without."""
+    violations: Sequence[tuple[Violation, Action]]
+    fits_schema: bool
+
+
+async def receive_form(request: web.Request, limits: Limits) -> bytes:
+    if request.content_type != _FORM:
+        raise Refusal(Code.WRONG_MEDIA_TYPE, f"The Content-Type must be {_FORM}")
+    most_bytes = len(_FIELD) + _LONGEST_ESCAPE * limits.event_bytes
+    if (request.content_length or 0) <= most_bytes:
+        with suppress(web.HTTPRequestEntityTooLarge):
+            return await request.clone(client_max_size=most_bytes + 1).read()
+    raise Refusal(Code.BODY_TOO_LARGE, f"An event can have at most {limits.event_bytes:,} bytes")
+
+
+def pasted_event(form: bytes) -> bytes:
+    """As bytes, so that what is not UTF-8 is reported rather than mended."""
+    _, _, rest = (b"&" + form).partition(b"&" + _FIELD)
+    return unquote_to_bytes(rest.partition(b"&")[0].replace(b"+", b" ")).replace(b"\r\n", b"\n")
+
+
+def judge(contract: Contract, event: bytes, limits: Limits) -> Verdict:
+    validator = Validator(contract, limits)
+    try:
+        if len(event) > limits.event_bytes:
+            raise too_large(len(event), limits.event_bytes)
+        _, payload, violations = validator.check(loads(event, limits), time.time())
+    except InvalidEvent as error:
+        payload, violations = None, error.violations
+    actions = [(violation, validator.actions[violation.rule]) for violation in violations]
+    return Verdict(validator.action_for(violations), actions, payload is not None)
+
+
+def starting_event(contract: Contract, limits: Limits) -> str:
+    """Something to edit: the first example, or else the smallest event that fits the schema."""
+    if contract.examples:
+        return json_text(contract.examples[0])
+    try:
+        return json_text(parse_schema(contract.schema_source, limits).sample())
+    except (InputError, RecursionError):
+        return ""
