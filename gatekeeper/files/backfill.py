@@ -119,7 +119,7 @@ class Backfill:
 
 
 def _read_ahead(entries: Iterable[Entry]) -> queue.Queue[Entry | Exception | None]:
-    """The entries, then None or the error. In a thread: a silent pipe must hold up neither Kafka nor Ctrl-C."""
+    """The entries, then None or the error. A thread, so that a silent pipe holds up no acknowledgement."""
     ahead: queue.Queue[Entry | Exception | None] = queue.Queue(_READ_AHEAD)
 
     def read() -> None:

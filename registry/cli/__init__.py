@@ -4,7 +4,13 @@ from registry.cli.app import run
 
 COMMANDS: dict[str, str] = {
     "serve": "registry.cli.serve:serve",
+    "check": "registry.cli.check:check",
+    "log": "registry.cli.log:log",
+    "graph": "registry.cli.graph:graph",
     "push": "registry.cli.push:push",
+    "lint": "registry.cli.lint:lint",
+    "init": "registry.cli.init:init",
+    "infer": "registry.cli.infer:infer",
     "import": "registry.cli.backup:import_registry",
     "export": "registry.cli.export:export",
     "secret": "registry.cli.secret:secret",

@@ -90,7 +90,7 @@ class Cells:
     def _number(self, text: str) -> Any:
         if _INTEGER.fullmatch(text):
             return int(text)
-        plain = self._plain_number(text)
+        plain = self._plain_number(text.replace("\N{MINUS SIGN}", "-"))
         if not _NUMBER.fullmatch(plain):
             return text
         if _INTEGER.fullmatch(plain):

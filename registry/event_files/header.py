@@ -102,10 +102,11 @@ def _column(name: str, shape: Shape | None, renames: Mapping[str, str]) -> Colum
         if found := next(_routes(name if exact else renames.get(name, renamed), shape), None):
             fields, path = found
             return Column(fields, json_path(path))
-    names = [step.strip() for step in name.split(".")]
-    if shape is not None or not all(step.isidentifier() for step in names):
-        names = [name]
-    return Column(tuple(Field(step, Shape(Kind.STRING)) for step in names), json_path([HIDDEN]), False)
+        return Column((Field(name, Shape(Kind.STRING)),), json_path([HIDDEN]), is_known=False)
+    steps = [step.strip() for step in name.split(".")]
+    text = Shape(Kind.STRING, nullable=True)
+    fields = (Field(step, text) for step in (steps if all(map(str.isidentifier, steps)) else [name]))
+    return Column(tuple(fields), json_path([HIDDEN]), is_known=False)
 
 
 def _routes(name: str, shape: Shape) -> Iterator[tuple[tuple[Field, ...], FieldPath]]:

@@ -115,4 +115,7 @@ class _Rewound(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._start.readinto(buffer) or self._rest.readinto1(buffer)
+        # Not `readinto1`, which may wait on a pipe although it has bytes in hand.
+        data = self._start.read(len(buffer)) or self._rest.read1(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

@@ -1,0 +1,1 @@
+"""Help with writing contracts: a starter, a draft from samples, lint, and a schema for editors."""

@@ -1,0 +1,126 @@
+"""Puts a draft together, and proves that the samples pass it."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from registry.authoring.commented import Noted, yaml_lines
+from registry.authoring.inference import schemas, suggestions
+from registry.authoring.inference.guesses import Guess, guess, is_data
+from registry.authoring.inference.samples import Samples
+from registry.authoring.personal import by_value
+from registry.contracts.loading import load_bundle
+from registry.errors import InputError
+from registry.paths import path_text
+from registry.validation import Validator
+
+SchemaFormat: TypeAlias = Literal["json", "avro", "protobuf"]
+
+_COMMENTS = {
+    "key": "Events with one key keep their order. This is the first id that every sample has.",
+    "rename": "Names that the format cannot spell. Senders may go on using them.",
+    "schema": "A field is required if every sample has a value for it.",
+    "quality": "Suggestions that held for every sample. They only warn: remove `on_failure` to enforce one.",
+    "pii": "Tagged fields are hidden in dead letters and logs. There may be more than these.\n"
+    "The topic gets them as they are with keep; the other choices are redact, hash and encrypt.",
+    "sla": "Add what you promise, such as `freshness: 15 minutes` and `availability: 99.9%`.",
+}
+_FILE = Path("draft.yaml")
+
+
+@dataclass(frozen=True)
+class Draft:
+    contract_id: str
+    owner: str
+    format: SchemaFormat
+
+
+def infer_contract(samples: Samples, draft: Draft, now: float) -> str:
+    """The text of a contract file. Raises InputError if the format cannot hold the samples."""
+    events = [entry.event for entry in samples.entries]
+    if not any(events):
+        raise InputError("there is no JSON object with a field among the samples")
+    names = {name for event in events for name in event}
+    if any(map(by_value, names)) or all(map(is_data, names)):
+        raise InputError("the events' top-level names are values, such as ids or addresses, and not fields")
+    root = guess(events)
+    keys = _keys(root, draft)
+    while failed := _failed_rules(text := _text(keys, len(events)), samples, draft, now):
+        keys["quality"] = [rule for rule in keys["quality"] if rule["name"] not in failed]
+    return text
+
+
+def _keys(root: Guess, draft: Draft) -> dict[str, Any]:
+    record = root.options[0]
+    renames = {} if draft.format == "json" else schemas.respell(record)
+    schema = _schema(root, draft)
+    key, event_time = suggestions.key_field(record.fields), suggestions.event_time(record.fields)
+    return {
+        "contract_id": draft.contract_id,
+        "version": "1.0.0",
+        "owner": draft.owner,
+        "key": key and path_text([key]),
+        "rename": renames,
+        "schema": schema,
+        "quality": suggestions.rules(root, key, draft.format),
+        "pii": suggestions.tags(root),
+        "sla": event_time and {"event_time": path_text([event_time])},
+    }
+
+
+def _schema(root: Guess, draft: Draft) -> Any:
+    if draft.format == "avro":
+        schemas.spell_for_avro(root)
+        return schemas.avro_schema(root, draft.contract_id)
+    if draft.format == "protobuf":
+        schemas.spell_for_protobuf(root)
+        return {"format": "protobuf", "text": schemas.ProtobufFile(root, draft.contract_id).text}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schemas.json_schema(root)}
+
+
+def _text(keys: dict[str, Any], samples: int) -> str:
+    text = io.StringIO()
+    text.write(f"# A draft from {samples:,} sample{'s' * (samples != 1)}, all of which pass it.\n")
+    text.write("# Samples show what has happened, not what may: read every line before you rely on it.\n")
+    for key, value in keys.items():
+        if value:
+            text.write("\n" * (key in _COMMENTS))
+            entry = Noted(value, _COMMENTS[key]) if key in _COMMENTS else value
+            text.writelines(f"{line.rstrip()}\n" for line in yaml_lines({key: entry}, flow=False))
+    return text.getvalue()
+
+
+def _failed_rules(text: str, samples: Samples, draft: Draft, now: float) -> set[str]:
+    way_out = "" if draft.format == "json" else "; --format json takes any JSON"
+    try:
+        [contract] = load_bundle([_FILE], _OneFile(text)).contracts
+    except InputError as error:
+        raise InputError(f"no usable draft can be made: {error.cause}{way_out}") from None
+    validator = Validator(contract)
+    failed = set()
+    for entry in samples.under(contract, validator.shape):
+        _, payload, found = validator.check(entry.event, now)
+        if payload is None or entry.violations:
+            fault = entry.explain(found)[0]
+            raise InputError(f"this sample does not fit the draft: {fault}{way_out}", line=entry.line)
+        failed.update(violation.rule for violation in found)
+    return failed
+
+
+@dataclass(frozen=True)
+class _OneFile:
+    text: str
+
+    def read(self, path: Path) -> bytes:
+        return self.text.encode()
+
+    def is_file(self, path: Path) -> bool:
+        return path == _FILE
+
+    def is_folder(self, path: Path) -> bool:
+        return False
+
+    def names(self, folder: Path) -> Iterable[str]:
+        return ()

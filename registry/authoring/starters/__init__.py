@@ -1,0 +1,38 @@
+"""A first contract, with its schema in a file beside it."""
+
+from importlib.resources import files
+from string import Template
+
+from registry.authoring.commented import scalar
+from registry.contracts.columns import avro_name
+from registry.contracts.verify import verify_label, verify_topic
+from registry.errors import InputError
+
+_SUFFIXES = {"avro": ".avsc", "json": ".json", "protobuf": ".proto"}
+# JSON Schema has timestamps as text, and Protobuf lets any field be left out.
+_PAST = {
+    "avro": "occurred_at <= now + duration('1h')",
+    "json": "timestamp(occurred_at) <= now + duration('1h')",
+    "protobuf": "has(message.occurred_at) && occurred_at <= now + duration('1h')",
+}
+
+
+def starter_files(contract_id: str, owner: str, schema_format: str) -> dict[str, str]:
+    """Each file's name and text, the contract first."""
+    verify_topic(contract_id)
+    verify_label(owner)
+    if not contract_id[0].isalnum():
+        raise InputError("a contract's id starts with a letter or a digit")
+    suffix = _SUFFIXES[schema_format]
+    words = {
+        "contract_id": scalar(contract_id),
+        "owner": scalar(owner),
+        "schema": scalar(contract_id + suffix),
+        "record": avro_name(contract_id),
+        "in_the_past": _PAST[schema_format],
+    }
+    templates = {f"{contract_id}.yaml": "contract.yaml.in", contract_id + suffix: f"schema{suffix}.in"}
+    return {
+        name: Template(files(__name__).joinpath(template).read_text("utf-8")).substitute(words)
+        for name, template in templates.items()
+    }

@@ -1,0 +1,104 @@
+"""`registry infer`."""
+
+import re
+import sys
+import time
+from itertools import starmap
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from registry.authoring.inference import Draft, Samples, infer_contract, sample_file
+from registry.authoring.writing import create_files
+from registry.cli import event_files as flags
+from registry.cli.connection import Brokers, CaFile, KafkaSettings, Token, Url, connect, kafka_config
+from registry.contracts.native.reader import UNKNOWN_OWNER
+from registry.errors import InputError
+from registry.event_files import Entry, read_events
+from registry.violations import InvalidEvent
+
+_FILE_ENDING = re.compile(r"(\.(jsonl?|ndjson|[ct]sv|txt|gz))+$", re.IGNORECASE)
+
+
+def infer(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE|TOPIC", help="JSON, JSON Lines or CSV; - for standard input; or a Kafka topic."
+        ),
+    ],
+    schema_format: Annotated[
+        Literal["json", "jsonschema", "avro", "protobuf"], typer.Option("--format", help="Of the schema.")
+    ] = "json",
+    contract_id: Annotated[
+        str | None, typer.Option("--id", help="Default: the file's or topic's name.")
+    ] = None,
+    owner: Annotated[str, typer.Option(help="The team that answers for the events.")] = UNKNOWN_OWNER,
+    samples: Annotated[int, typer.Option(min=1, help="How many: a file's first, a topic's last.")] = 10_000,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A new file. The default is standard output.")
+    ] = None,
+    encoding: flags.Encoding = None,
+    decimal_mark: flags.DecimalMark = None,
+    date_order: flags.DateOrder = None,
+    time_zone: flags.TimeZone = None,
+    brokers: Brokers = None,
+    kafka: KafkaSettings = None,
+    url: Url = None,
+    token: Token = None,
+    ca_file: CaFile = None,
+) -> None:
+    """Draft a contract from sample events."""
+    conventions = flags.conventions(encoding, decimal_mark, date_order, time_zone)
+    if _names_a_topic(source, brokers):
+        from registry.kafka.recent import recent_events  # it loads librdkafka
+
+        client = connect(url, token, ca_file, timeout=60) if url else None
+        events = recent_events(kafka_config(brokers, kafka), source, samples, client)
+        found = Samples.among(starmap(_as_entry, enumerate(events, 1)))
+        name, unit = source, "record"
+    else:
+        file = read_events(source, conventions=conventions)
+        found = sample_file(file, samples)
+        flags.note_titles(file)
+        name, unit = _FILE_ENDING.sub("", Path(source).name), "line"
+    _print_notes(found, unit, samples)
+    default_id = re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("._-")[:200] or "events"
+    draft = Draft(
+        contract_id or default_id, owner, "json" if schema_format == "jsonschema" else schema_format
+    )
+    try:
+        text = infer_contract(found, draft, time.time())
+    except InputError as error:
+        raise error.at(source) from None
+    if output is None:
+        sys.stdout.buffer.write(text.encode())
+    else:
+        create_files({output: text})
+
+
+def _names_a_topic(source: str, brokers: str | None) -> bool:
+    if source == "-" or _FILE_ENDING.search(source) or not re.fullmatch(r"[\w.-]{1,249}", source, re.ASCII):
+        return False
+    if Path(source).exists() and not (brokers and Path(source).is_dir()):
+        return False
+    if not brokers:
+        raise InputError(f"there is no file '{source}'; to read it as a topic, give --bootstrap-servers")
+    return True
+
+
+def _as_entry(number: int, event: object) -> Entry:
+    """A topic has no lines, so its records are counted."""
+    return Entry(number, None, event.violations) if isinstance(event, InvalidEvent) else Entry(number, event)
+
+
+def _print_notes(found: Samples, unit: str, most: int) -> None:
+    notes = [f"'{column}' is left as text: {doubt}" for column, doubt in found.doubts.items()]
+    notes += [f"{unit} {line} is left out: {reason}" for line, reason in found.left_out[:10]]
+    if len(found.left_out) > 10:
+        notes.append(f"{len(found.left_out) - 10:,} more are left out")
+    if len(found.entries) + len(found.left_out) >= most:
+        notes.append(f"only {most:,} events were read; --samples takes more")
+    for note in notes:
+        typer.echo(f"note: {note}", err=True)
