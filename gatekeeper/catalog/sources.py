@@ -14,7 +14,7 @@ from gatekeeper.errors import NoContract, SetupError
 from gatekeeper.settings import Settings, reveal, spellings
 from registry.client import RegistryClient
 from registry.contracts.loading import load_bundle
-from registry.contracts.model import Contract, Registered
+from registry.contracts.model import Consumer, Contract, Registered
 from registry.contracts.plain_subject import as_contract
 from registry.evolution.verdict import as_acknowledged
 from registry.formats import SchemaSource
@@ -36,6 +36,9 @@ class Source(Protocol):
 
     def recall(self, topic: str, cached: list[Registered]) -> list[Registered]:
         """What `fetch` would most likely give, while the registry is down."""
+
+    def consumers(self) -> Sequence[Consumer]:
+        """Those that only the gate can tell Prometheus about. A registry exports its own."""
 
 
 def open_source(settings: Settings, *, rehearsal: bool = False) -> Source:
@@ -76,6 +79,9 @@ class RegistrySource:
     def recall(self, topic: str, cached: list[Registered]) -> list[Registered]:
         return cached
 
+    def consumers(self) -> Sequence[Consumer]:
+        return ()
+
     async def _plain_subject(self, topic: str) -> list[Registered]:
         latest = await self.client.latest_version(f"{topic}-value")
         if latest is None:
@@ -93,6 +99,7 @@ class FolderSource:
         self._path = path
         self._settings = settings
         self._versions: list[Registered] = []
+        self._consumers: Sequence[Consumer] = ()
         self._loaded_at: object = None
         self._ids: dict[tuple[str, SchemaSource], int] = {}
 
@@ -116,6 +123,9 @@ class FolderSource:
             for entry in self._listed(topic)
         ]
 
+    def consumers(self) -> Sequence[Consumer]:
+        return self._consumers
+
     def topics(self) -> list[str]:
         return sorted({entry.contract.in_environment(self._settings.env).topic for entry in self._versions})
 
@@ -129,8 +139,10 @@ class FolderSource:
     def _reload(self) -> object:
         stamp = modification_stamp(self._path)
         if stamp != self._loaded_at:
-            contracts = as_acknowledged(load_bundle([self._path]).contracts, time.time())
+            bundle = load_bundle([self._path])
+            contracts = as_acknowledged(bundle.contracts, time.time())
             self._versions = [Registered(contract=each) for each in contracts if each.status != "draft"]
+            self._consumers = bundle.consumers
             self._loaded_at = stamp
         return stamp
 

@@ -1,16 +1,16 @@
 """The numbers that one gate keeps. Label values come from contracts, never from senders."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain
 from time import time
 from typing import get_args
 
 from gatekeeper.errors import Outcome
 from gatekeeper.metrics.families import Sample, Snapshot
 from gatekeeper.metrics.windows import Meter, Tally, meter
-from registry.contracts.gauges import Labels, promises, windows_of
-from registry.contracts.model import Action, Contract, UniqueRule
+from registry.contracts.gauges import Labels, promises, readers, windows_of
+from registry.contracts.model import Action, Consumer, Contract, UniqueRule
 from registry.shapes import Shape
 
 _DURATION_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
@@ -85,7 +85,7 @@ class Series:
         if outcome == "published":
             self.last_published = now
 
-    def samples(self) -> _Samples:
+    def samples(self, consumers: Sequence[Consumer]) -> _Samples:
         labels = self._labels
         yield from self._by_label("gatekeeper_events_total", "outcome", self.outcomes.items())
         yield from self._by_label(
@@ -103,20 +103,20 @@ class Series:
         for window, tally in list(self._tallies.items()):
             yield from tally.samples(labels + window)
         if self.violations:  # only a series that has had a contract expects any
-            yield from self._contract_samples(self.followed)
+            yield from self._contract_samples(self.followed, consumers)
 
     def _by_label(self, family: str, label: str, counts: Iterable[tuple[str, int]]) -> _Samples:
         for value, count in list(counts):
             yield Sample(family, (*self._labels, (label, value))), count
 
-    def _contract_samples(self, followed: Contract | None) -> _Samples:
+    def _contract_samples(self, followed: Contract | None, consumers: Sequence[Consumer]) -> _Samples:
         labels = self._labels
         in_use = () if followed is None else (followed, *self.pinned.values())
         for contract in in_use:
             version = ("version", contract.version), ("owner", contract.owner)
             yield Sample("gatekeeper_contract_info", labels + version), 1
         yield Sample("gatekeeper_contract_outdated", labels), self.outdated
-        for level in promises(followed, in_use):
+        for level in chain(promises(followed, in_use), readers(in_use, consumers)):
             yield Sample(level.gauge, labels + level.labels), level.value
 
 
@@ -130,15 +130,16 @@ class Metrics:
         self.unattributed = self.series(self.NO_CONTRACT, self.NO_CONTRACT)
         """For events refused before a contract was found."""
         self.registry_up: bool | None = None
+        self.consumers: Callable[[], Sequence[Consumer]] = tuple
 
     def series(self, topic: str, contract: str) -> Series:
         name = topic, contract
         return self._series.get(name) or self._series.setdefault(name, Series(topic, contract))
 
     def snapshot(self) -> Snapshot:
-        snapshot = {
-            sample: value for series in list(self._series.values()) for sample, value in series.samples()
-        }
+        snapshot: Snapshot = {}
+        for series in list(self._series.values()):
+            snapshot.update(series.samples(self.consumers()))
         if self.registry_up is not None:
             snapshot[Sample("gatekeeper_registry_up", ())] = self.registry_up
         return snapshot
