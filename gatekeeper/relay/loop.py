@@ -81,6 +81,18 @@ class Relay:
         self.counts.keep()
         if settings.metrics_port is not None:
             metrics.expose(self.counts, metrics.serve(settings.metrics_host, settings.metrics_port))
+        if not self._observe:
+            await self._report_edge()
+
+    async def _report_edge(self) -> None:
+        """For the contract graph. Relaying does not depend on it, and other registries have no such route."""
+        if (client := self._dispatcher.catalog.source.client) is not None:
+            try:
+                await client.find(
+                    "POST", "/api/v1/relays", body={"source": self._raw.topic, "target": self._topic}
+                )
+            except RegistryError as error:
+                log.warning("the contract graph will not show this relay: %s", error)
 
     async def _relay(self, source: RawSource, batch: list[Message], fault: str | None = None) -> bool:
         """False if it is better to wait before the next batch. A `fault` makes a letter of a lone record."""

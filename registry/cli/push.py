@@ -3,16 +3,22 @@
 import asyncio
 import json
 import sys
+import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+from registry.cli.allowance import AllowBreaking, Reason, Sunset, allowance
 from registry.cli.app import EXIT_FAILED
 from registry.cli.connection import CaFile, Token, Url, connect
+from registry.cli.published import from_registry
+from registry.cli.reports import FORMATTERS, Outcome
 from registry.client import RegistryError
 from registry.contracts.loading import load_bundle
 from registry.errors import InputError
+from registry.evolution.report import Report
+from registry.evolution.verdict import acknowledge
 
 
 def push(
@@ -21,12 +27,20 @@ def push(
     token: Token = None,
     ca_file: CaFile = None,
     output: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+    allow_breaking: AllowBreaking = None,
+    reason: Reason = None,
+    sunset: Sunset = None,
 ) -> None:
     """Register contracts and consumers: all of them, or none. Pushing the same again changes nothing."""
+    consent = allowance(allow_breaking, reason, sunset)
     client = connect(url, token, ca_file)
     bundle = load_bundle(paths)
     if not bundle.contracts and not bundle.consumers:
         raise InputError("there is no contract or consumer to push")
+    if consent is not None:
+        bundle = acknowledge(
+            bundle, from_registry(client, bundle), time.time(), allow_breaking or (), consent
+        )
     try:
         answer = asyncio.run(client.request("POST", "/api/v1/push", body=bundle.model_dump(mode="json")))
     except RegistryError as error:
@@ -37,7 +51,7 @@ def push(
         if output == "json":
             print(json.dumps(error.body))
         else:
-            print(f"blocked: {error.body.get('message')}\nNothing was pushed.", file=sys.stderr)
+            print(f"{_explained(error.body, client.url)}\nNothing was pushed.", file=sys.stderr)
         raise typer.Exit(EXIT_FAILED) from None
     if output == "json":
         print(json.dumps(answer))
@@ -46,3 +60,10 @@ def push(
         print(f"{entry['result']:<9}  {entry['contract']}@{entry['version']}")
     for entry in answer["consumers"]:
         print(f"{entry['result']:<9}  consumer {entry['consumer']}")
+
+
+def _explained(refusal: dict[str, Any], url: str) -> str:
+    """A conflict over a subject has no report."""
+    if "contracts" not in refusal:
+        return f"blocked: {refusal.get('message')}"
+    return FORMATTERS["text"](Outcome(Report.model_validate(refusal), url))

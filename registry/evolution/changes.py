@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from registry.contracts.model import Contract
+from registry.contracts.model import Acknowledgement, Contract
+from registry.evolution.acknowledgements import digest_of
 from registry.evolution.codes import Bump
 from registry.evolution.differences import Difference, Side, required_bump
 from registry.evolution.rule_changes import rule_changes
@@ -31,6 +32,12 @@ class LogEntry:
     @property
     def required_bump(self) -> Bump:
         return required_bump(self.differences)
+
+    @property
+    def acknowledgement(self) -> Acknowledgement | None:
+        """Its `breaking_change`, unless that is left over from an earlier version."""
+        given = self.contract.breaking_change
+        return given if given and given.digest == digest_of(self.contract, self.differences) else None
 
 
 def changelog(versions: Iterable[Contract], limits: Limits = DEFAULT_LIMITS) -> list[LogEntry]:

@@ -1,15 +1,17 @@
 """One way in which two versions of a contract differ."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from registry.contracts.model import Contract
+from registry.errors import InputError
 from registry.evolution.codes import Bump, Code
 from registry.formats import Incompatibility, Schema, parse_schema
 from registry.limits import Limits
-from registry.paths import FieldPath
+from registry.paths import EACH, FieldPath, parse_path
 from registry.shapes import Shape
 from registry.validation import Validator
 
@@ -79,7 +81,15 @@ def required_bump(differences: Iterable[Difference]) -> Bump:
 
 def overlap(one: FieldPath, other: FieldPath) -> bool:
     """Whether two paths are the same, or one leads into the other."""
-    return one[: len(other)] == other[: len(one)]
+    return all(step == twin or EACH in (step, twin) for step, twin in zip(one, other, strict=False))
+
+
+def path_in(text: str) -> FieldPath:
+    """The field that a violation or an incompatibility is about. Where there is no telling, the event."""
+    try:
+        return () if text == "$" else parse_path(re.sub(r"\[[0-9]+\]|\.\*", EACH.value, text))
+    except InputError:
+        return ()
 
 
 def listed(values: Collection[object]) -> str:

@@ -4,17 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
-
 from registry.contracts.model import Consumer, Contract, Reading
 from registry.errors import InputError, suggestion
+from registry.evolution.report import Frozen
 from registry.formats import SchemaSource
 
 NodeKind = Literal["contract", "consumer", "group", "topic", "schema"]
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Node(Frozen):

@@ -1,16 +1,14 @@
 """How two schemas differ: in their fields, and in what each can read of the other's events."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from registry.errors import InputError
 from registry.evolution.codes import Bump, Code
-from registry.evolution.differences import EVERYTHING, UNPROVEN, Age, Difference, Lead, Side, overlap
+from registry.evolution.differences import EVERYTHING, UNPROVEN, Age, Difference, Lead, Side, overlap, path_in
 from registry.evolution.field_changes import field_changes
-from registry.formats import Incompatibility, SchemaSource, parse_schema
+from registry.formats import Incompatibility, Schema, SchemaSource, parse_schema
 from registry.limits import Limits
-from registry.paths import EACH, FieldPath, parse_path
+from registry.paths import FieldPath
 
 _FORMAT_NAMES = {"AVRO": "Avro", "JSON": "JSON Schema", "PROTOBUF": "Protobuf"}
 _ADDITIONS = (Code.FIELD_ADDED, Code.DEFAULTED_ADDED)
@@ -67,20 +65,35 @@ def _distinct(earlier: Sequence[Side], old: Side) -> Iterator[Side]:
 
 
 def _problems(old: Side, new: Side, changes: Sequence[Difference]) -> list[tuple[Age, Incompatibility]]:
-    # JSON consumers ignore a property that they do not know, whatever `additionalProperties` says.
     is_json = new.contract.schema_source.type == "JSON"
-    harmless = {change.path for change in changes if is_json and change.code in _ADDITIONS}
-    directions: list[tuple[Age, Side, Side]] = [("new", new, old), ("old", old, new)]
+    added = [change.path for change in changes if change.code in _ADDITIONS]
+    directions: list[tuple[Age, Schema, Schema]] = [
+        ("new", old.schema, new.schema),
+        ("old", new.schema, old.schema),
+    ]
     return [
         (written_under, problem)
-        for written_under, writer, reader in directions
-        for problem in reader.schema.incompatibilities(writer.schema, lenient=True)
-        if _path_of(problem) not in harmless
+        for written_under, reader, writer in directions
+        for problem in (
+            _json_problems(reader, writer, added) if is_json else reader.incompatibilities(writer)
+        )
     ]
 
 
+def _json_problems(reader: Schema, writer: Schema, added: Sequence[FieldPath]) -> Iterator[Incompatibility]:
+    """A new property breaks nobody, as consumers ignore what they do not know. All else is taken strictly."""
+    tolerant = reader.incompatibilities(writer, lenient=True) if added else []
+    for problem in dict.fromkeys([*reader.incompatibilities(writer), *tolerant]):
+        path = path_in(problem.path)
+        if any(path[: len(addition)] == addition for addition in added):
+            continue
+        may_stem_from_one = any(addition[: len(path)] == path for addition in added)
+        if not may_stem_from_one or problem in tolerant or problem.code == "object_closed":
+            yield problem
+
+
 def _incompatible(age: Age, problem: Incompatibility, binding: bool, since: Side | None = None) -> Difference:
-    path, leads = _path_of(problem), (Lead(age, problem),) if problem.proven else ()
+    path, leads = path_in(problem.path), (Lead(age, problem),) if problem.proven else ()
     earlier = f"version {since.contract.version}" if since else "the old version"
     reader, writer = ("the new version", earlier) if age == "old" else (earlier, "the new version")
     claim = (
@@ -112,11 +125,3 @@ def _explains(known: Difference, addition: Difference) -> bool:
     if known.code is Code.TYPE_CHANGED:
         return overlap(known.path, addition.path) and len(known.path) <= len(addition.path)
     return known.path == addition.path
-
-
-def _path_of(problem: Incompatibility) -> FieldPath:
-    try:
-        path = parse_path(re.sub(r"\[[0-9]+\]", EACH.value, problem.path))
-    except InputError:
-        return ()
-    return () if problem.path == "$" else path

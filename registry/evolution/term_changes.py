@@ -1,6 +1,7 @@
 """How two contracts differ apart from schema and rules: one small function for each term."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from operator import gt, lt
 from typing import TypeAlias, TypeVar
 
@@ -41,7 +42,8 @@ def _address(old: Side, new: Side) -> _Changes:
     if before.topic != after.topic:
         yield _moved(Code.TOPIC_CHANGED, "topic", before.topic, after.topic)
     elif before.subject != after.subject:
-        yield _moved(Code.SUBJECT_CHANGED, "subject", before.subject, after.subject)
+        # Consumers find schemas by id, so none of them notices.
+        yield replace(_moved(Code.SUBJECT_CHANGED, "subject", before.subject, after.subject), touches=())
     if before.framing != after.framing:
         yield _moved(Code.FRAMING_CHANGED, "framing", before.framing, after.framing)
 

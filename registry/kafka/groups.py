@@ -27,10 +27,9 @@ class GroupObserver:
     """Asks Kafka on demand. While Kafka gives no answer, the last one stands. Threads may share it."""
 
     def __init__(self, config: dict[str, Any]) -> None:
+        quiet: dict[str, Any] = {"logger": logging.getLogger("registry.kafka"), "log_level": 3}
         try:
-            self._admin = AdminClient(
-                {"logger": logging.getLogger("registry.kafka"), "log_level": 3} | config
-            )
+            self._admin = AdminClient(quiet | config)
         except KafkaException as error:
             raise InputError(f"the Kafka settings are not valid: {error.args[0].str()}") from None
         self._asking = threading.Lock()
@@ -55,7 +54,7 @@ class GroupObserver:
         listing = self._admin.list_consumer_groups(request_timeout=_TIMEOUT_SECONDS).result()
         if listing.errors:
             raise KafkaException(listing.errors[0])
-        answers = {}
+        answers: dict[str, Any] = {}
         for group in listing.valid:  # a request takes one group
             request = [ConsumerGroupTopicPartitions(group.group_id)]
             answers |= self._admin.list_consumer_group_offsets(request, request_timeout=_TIMEOUT_SECONDS)

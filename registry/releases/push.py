@@ -1,7 +1,7 @@
 """A push: every contract and consumer of a bundle, or none."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -9,9 +9,12 @@ from registry.auth import Principal
 from registry.contracts.model import Bundle, Consumer, Contract
 from registry.contracts.verify import verify_contract, verify_together
 from registry.errors import InputError
+from registry.evolution import compare
+from registry.evolution.verdict import Verdict
 from registry.formats import parse_schema
 from registry.limits import Limits
 from registry.releases.changes import Change, Result, storable, without_descriptors
+from registry.releases.consents import new_consents, record, under_consents
 from registry.releases.placement import Placement
 from registry.releases.review import review
 from registry.store import Store, Transaction
@@ -23,7 +26,13 @@ from registry.subjects.settings import require_writable
 
 
 def push(
-    store: Store, principal: Principal, bundle: Bundle, limits: Limits, *, afresh: bool = False
+    store: Store,
+    principal: Principal,
+    bundle: Bundle,
+    limits: Limits,
+    *,
+    groups: Mapping[str, Collection[str]] | None = None,
+    afresh: bool = False,
 ) -> Document:
     """`afresh` first forgets every contract. It is for a development registry, and no route offers it."""
     _check_names(bundle)
@@ -38,14 +47,15 @@ def push(
     with store.write(principal.name) as transaction:
         if afresh:
             _forget_contracts(transaction)
-        changes = _changes(transaction, contracts)
+        changes = under_consents(transaction, _changes(transaction, contracts))
         effective = [change for change in changes if change.result != "unchanged"]
         for change in effective:
             _require_ownership(transaction, principal, change.contract)
-        review(transaction, effective, bundle.consumers, limits)
+        verdict = review(transaction, changes, bundle.consumers, groups or {}, limits)
         for change in effective:
             with _about(change.contract):
                 _release(transaction, principal, change, limits)
+        _acknowledge(transaction, principal, verdict, limits)
         consumers = {each.consumer: _put_consumer(transaction, principal, each) for each in bundle.consumers}
     return {
         "contracts": [
@@ -58,6 +68,14 @@ def push(
         ],
         "consumers": [{"consumer": name, "result": result} for name, result in consumers.items()],
     }
+
+
+def _acknowledge(transaction: Transaction, principal: Principal, verdict: Verdict, limits: Limits) -> None:
+    for consent, former_sunset in new_consents(transaction, verdict):
+        history = (release.contract for release in transaction.contracts.history(consent.contract_id))
+        _require_ownership(transaction, principal, next(c for c in history if c.version == consent.version))
+        for change in record(transaction, consent, former_sunset):
+            _release(transaction, principal, change, limits)
 
 
 def _forget_contracts(transaction: Transaction) -> None:
@@ -90,8 +108,7 @@ def _verified(change: Change, limits: Limits) -> Contract:
     """The contract with descriptors compiled here, from its text: a pushed one could say anything."""
     contract = change.contract
     if change.before is not None and not change.edits_content:
-        state = {name: getattr(contract, name) for name in ("status", "sunset", "breaking_change")}
-        return change.before.model_copy(update=state)
+        return _restated(change.before, contract)
     with _about(contract):
         contract = storable(without_descriptors(contract))
         if len(contract.model_dump_json().encode()) > 2 * limits.schema_bytes:
@@ -102,7 +119,15 @@ def _verified(change: Change, limits: Limits) -> Contract:
         source = parse_schema(contract.schema_source, limits).source
         contract = contract.model_copy(update={"schema_source": source, "key": key})
         verify_contract(contract)
+    if change.before is not None and not change.is_new and not compare(change.before, contract, limits):
+        return _restated(change.before, contract)  # only its layout differs
     return contract
+
+
+def _restated(stored: Contract, pushed: Contract) -> Contract:
+    return stored.model_copy(
+        update={name: getattr(pushed, name) for name in ("status", "sunset", "breaking_change")}
+    )
 
 
 def _require_ownership(transaction: Transaction, principal: Principal, contract: Contract) -> None:

@@ -24,7 +24,8 @@ def format_millis(millis: int) -> str:
 @routes.add("POST /api/v1/push", lane=Lane.WRITING, body=Bundle, body_size=16)
 def push_bundle(call: Call) -> Document:
     """Register contracts and consumers: all of them, or none."""
-    return push(call.service.store, call.principal, call.body(Bundle), call.service.limits)
+    service, bundle = call.service, call.body(Bundle)
+    return push(service.store, call.principal, bundle, service.limits, groups=service.observe_groups().groups)
 
 
 @routes.add("GET /api/v1/revision")

@@ -182,7 +182,7 @@ def test_an_owned_subject_changes_only_through_its_contract(api):
     assert api.code(PUSH, bundle(contract(V1, contract_id="other", subject="orders-value"))) == 409
     api("PUT /mode?force=true", {"mode": "IMPORT"})
     assert api.code("POST /subjects/orders-value/versions", body_of(V1_1, id=9)) == 42205
-    assert api.code(PUSH, bundle(contract(V1_1, "1.0.1"))) == 42205
+    assert api.code(PUSH, bundle(contract(V1_1, "1.1.0"))) == 42205
     api("PUT /mode", {"mode": "READONLY"})
     assert api.code(PUSH, bundle(contract(V1, status="retired"))) == 42205
     assert results(api(PUSH, bundle(contract(V1)))) == ["unchanged"]

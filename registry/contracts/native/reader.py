@@ -30,7 +30,7 @@ from registry.contracts.nodes import Node
 from registry.contracts.verify import verify_contract
 from registry.errors import InputError
 from registry.formats import Schema
-from registry.paths import parse_path, path_text, resolve
+from registry.paths import EACH, FieldPath, parse_path, path_text, resolve
 from registry.shapes import Shape
 
 UNKNOWN_OWNER = "unknown"
@@ -163,8 +163,27 @@ def _places(document: Node, columns: Column | None) -> Iterator[tuple[str, tuple
     yield from ((f"pii.{path}", (tag.file, tag.line)) for path, tag in tags_in(document.get("pii")).items())
     for index, example in enumerate(document.get("examples").items()):
         yield f"examples.{index}", (example.file, example.line)
+    for path, node in _inline_fields(document.get("schema")):
+        yield f"schema.{path_text(path)}", (node.file, node.line)
     for path, column in walk_columns(columns) if columns else ():
         yield f"schema.{path_text(path)}", (column.node.file, column.node.line)
+
+
+def _inline_fields(schema: Node, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Node]]:
+    """Where a JSON Schema or an Avro schema that stands in the contract declares each field."""
+    if not isinstance(schema.value, dict):
+        for option in schema.value if isinstance(schema.value, list) else ():
+            yield from _inline_fields(option, path)
+        return
+    properties = schema.get("properties").value
+    fields = dict(properties) if isinstance(properties, dict) else {}
+    listed = (field for field in schema.get("fields").items() if isinstance(field.value, dict))
+    fields |= {name: field for field in listed if isinstance(name := field.get("name").value, str)}
+    for name, field in fields.items():
+        yield (*path, name), field
+        yield from _inline_fields(field, (*path, name))
+    for key in ("type", "allOf", "anyOf", "oneOf", "items", "values"):
+        yield from _inline_fields(schema.get(key), (*path, EACH) if key in ("items", "values") else path)
 
 
 def _key(written: ContractFile, document: Node, files: Files, events: Schema) -> Key | None:

@@ -1,0 +1,56 @@
+"""`registry graph`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from registry.cli.connection import CaFile, Token, Url, connect
+from registry.contracts.loading import load_bundle
+from registry.errors import ContractError, InputError
+from registry.evolution import Graph, build_graph, graph_mermaid, graph_text
+from registry.evolution.readers import reading_faults
+from registry.evolution.verdict import by_contract
+from registry.limits import DEFAULT_LIMITS
+
+_FORMATTERS: dict[str, Callable[[Graph], str]] = {
+    "text": graph_text,
+    "json": Graph.model_dump_json,
+    "mermaid": graph_mermaid,
+}
+
+
+def graph(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Files or folders. Default: the registry.")
+    ] = None,
+    contracts: Annotated[
+        list[str] | None, typer.Option("--contract", help="Show only this contract and its neighbours.")
+    ] = None,
+    output: Annotated[Literal["text", "json", "mermaid"], typer.Option("--format")] = "text",
+    url: Url = None,
+    token: Token = None,
+    ca_file: CaFile = None,
+) -> None:
+    """Show what feeds each contract, and who reads it."""
+    if paths:
+        whole = _from_files(paths)
+    elif url:
+        from registry.cli.published import published_graph  # needs the HTTP client, which is slow to import
+
+        whole = published_graph(connect(url, token, ca_file))
+    else:
+        raise InputError("name a folder of contracts, or the registry with --url or REGISTRY_URL")
+    print(_FORMATTERS[output](whole.around(contracts) if contracts else whole))
+
+
+def _from_files(paths: list[Path]) -> Graph:
+    bundle = load_bundle(paths)
+    versions = by_contract(bundle.contracts)
+    for consumer in bundle.consumers:
+        for reading in consumer.reads:
+            for fault in reading_faults(consumer, reading, versions[reading.contract], DEFAULT_LIMITS):
+                if fault.code.blocks:
+                    raise ContractError(fault.message, file=fault.file, line=fault.line)
+    return build_graph(bundle.contracts, bundle.consumers)

@@ -1,0 +1,84 @@
+"""`registry log`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from registry.cli.baselines import with_history
+from registry.cli.connection import CaFile, Token, Url, connect
+from registry.cli.git_files import NoRepository, Repository
+from registry.contracts.loading import load_bundle, load_contract
+from registry.contracts.model import Contract
+from registry.errors import InputError, suggestion
+from registry.evolution import LogEntry, changelog
+from registry.evolution.differences import one_line
+from registry.paths import json_path
+
+
+def log(
+    contract: Annotated[str, typer.Argument(help="A contract's id, or its file.")],
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Its files, read with their git history. Default: the registry."),
+    ] = None,
+    output: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+    url: Url = None,
+    token: Token = None,
+    ca_file: CaFile = None,
+) -> None:
+    """Show what each version of a contract changed, newest first."""
+    if not paths and Path(contract).is_file():
+        contract, paths = load_contract(contract).contract_id, [Path(contract)]
+    if paths:
+        versions = _from_files(contract, paths)
+    elif url:
+        from registry.cli.published import published_history  # needs the HTTP client, which is slow to import
+
+        versions = published_history(connect(url, token, ca_file), contract)
+    else:
+        raise InputError("name the contract's folder, or the registry with --url or REGISTRY_URL")
+    entries, today = changelog(versions), datetime.now(UTC).date()
+    if output == "json":
+        print(json.dumps({"contract": contract, "versions": [_as_json(entry, today) for entry in entries]}))
+    else:
+        print("\n\n".join("\n".join(map(one_line, _lines(entry, today))) for entry in entries))
+
+
+def _from_files(contract_id: str, paths: list[Path]) -> list[Contract]:
+    contracts = load_bundle(paths).contracts
+    versions = {each.label: each for each in contracts if each.contract_id == contract_id}
+    if not versions:
+        known = (each.contract_id for each in contracts)
+        raise InputError(f"the files hold no contract '{contract_id}'{suggestion(contract_id, known)}")
+    with suppress(NoRepository), Repository(paths[0].resolve()) as repository:
+        versions = with_history(repository, "HEAD", versions.values()) | versions
+    return list(versions.values())
+
+
+def _lines(entry: LogEntry, today: date) -> Iterator[str]:
+    contract = entry.contract
+    sunset = f", sunset {contract.sunset}" if contract.sunset else ""
+    yield f"{contract.label} ({contract.status_on(today)}{sunset})"
+    if not entry.differences:
+        yield f"  the same as {entry.previous.version}" if entry.previous else "  the first version"
+    yield from (f"  {each.bump!s:<7}{each.message} [{each.code}]" for each in entry.differences)
+    if consent := entry.acknowledgement:
+        yield f"  acknowledged{f' by {consent.by}' if consent.by else ''}: {consent.reason}"
+
+
+def _as_json(entry: LogEntry, today: date) -> dict[str, Any]:
+    changes = [
+        {"code": each.code, "bump": str(each.bump), "path": json_path(each.path), "message": each.message}
+        for each in entry.differences
+    ]
+    return entry.contract.model_dump(mode="json", include={"version", "sunset"}) | {
+        "status": entry.contract.status_on(today),
+        "required_bump": str(entry.required_bump),
+        "changes": changes,
+        "acknowledgement": entry.acknowledgement and entry.acknowledgement.model_dump(mode="json"),
+    }

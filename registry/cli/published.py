@@ -1,0 +1,74 @@
+"""What a live registry holds, for the commands that compare with it or show it."""
+
+import asyncio
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import ValidationError
+
+from registry.client import RegistryClient, RegistryError, segment
+from registry.contracts.model import Bundle, Consumer, Contract
+from registry.errors import InputError, suggestion
+from registry.evolution import Graph
+from registry.evolution.readers import observed_consumers
+from registry.evolution.verdict import Baseline
+
+_REQUESTS_AT_ONCE = 8
+
+
+def from_registry(client: RegistryClient, proposal: Bundle) -> Baseline:
+    """Many repositories push to one registry, so nothing in it counts as deleted."""
+    wanted = {contract.contract_id for contract in proposal.contracts}
+    wanted |= {reading.contract for consumer in proposal.consumers for reading in consumer.reads}
+    with _expecting_contracts(client):
+        versions = asyncio.run(_versions(client, wanted & _contract_ids(client)))
+        consumers = [Consumer.model_validate(each) for each in _get(client, "consumers")["consumers"]]
+    return Baseline(versions, consumers, observed_consumers(published_graph(client)))
+
+
+def published_graph(client: RegistryClient) -> Graph:
+    with _expecting_contracts(client):
+        graph = Graph.model_validate(_get(client, "graph"))
+    for warning in graph.warnings:
+        logging.getLogger(__name__).warning("%s", warning)
+    return graph
+
+
+def published_history(client: RegistryClient, contract_id: str) -> list[Contract]:
+    """Each version's `breaking_change` is the acknowledgement that the registry recorded, if any."""
+    with _expecting_contracts(client):
+        if contract_id not in (known := _contract_ids(client)):
+            raise InputError(f"the registry has no contract '{contract_id}'{suggestion(contract_id, known)}")
+        return asyncio.run(_versions(client, [contract_id]))
+
+
+def _contract_ids(client: RegistryClient) -> set[str]:
+    return {summary["contract_id"] for summary in _get(client, "contracts")["contracts"]}
+
+
+def _get(client: RegistryClient, path: str) -> Any:
+    return asyncio.run(client.request("GET", f"/api/v1/{path}"))
+
+
+async def _versions(client: RegistryClient, contract_ids: Collection[str]) -> list[Contract]:
+    slots = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+
+    async def history(contract_id: str) -> Any:
+        async with slots:
+            return await client.request("GET", f"/api/v1/contracts/{segment(contract_id)}")
+
+    async with client:
+        answers = await asyncio.gather(*map(history, contract_ids))
+    return [Contract.model_validate(entry["contract"]) for answer in answers for entry in answer["contracts"]]
+
+
+@contextmanager
+def _expecting_contracts(client: RegistryClient) -> Iterator[None]:
+    try:
+        yield
+    except (RegistryError, KeyError, TypeError, ValidationError) as error:
+        if isinstance(error, RegistryError) and error.status != 404:
+            raise
+        raise InputError(f"{client.url} has no contract API; is it a `registry serve`?") from None

@@ -1,0 +1,70 @@
+"""`--sample`: events from a file or a topic, and the version that they are meant for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from registry.cli.connection import kafka_config
+from registry.contracts.model import Contract
+from registry.errors import InputError
+from registry.event_files import read_events
+from registry.evolution.differences import listed
+from registry.evolution.lineage import Step
+from registry.evolution.traffic import Traffic, rehearse
+from registry.formats import parse_schema
+from registry.violations import InvalidEvent
+
+if TYPE_CHECKING:
+    from registry.client import RegistryClient
+
+
+@dataclass(frozen=True)
+class Sampler:
+    steps: Sequence[Step]
+    size: int
+    registry: "RegistryClient | None"
+    brokers: str | None
+    kafka: list[str] | None
+
+    def rehearse(self, argument: str, now: float) -> Traffic:
+        name, _, source = argument.partition("=")
+        named = [step for step in self.steps if source and step.contract.contract_id == name]
+        source = source if named else argument
+        contract = _newest(named or self._meant_for(source), argument)
+        return rehearse(contract, self._events(source, contract), now)
+
+    def _meant_for(self, source: str) -> Sequence[Step]:
+        """The contract on that topic or in that file's name, or else the one that changed."""
+        name = f"{Path(source).name}."
+        on_topic = [step for step in self.steps if source in step.contract.topics]
+        namesakes = [step for step in self.steps if name.startswith(f"{step.contract.contract_id}.")]
+        return (
+            on_topic
+            or namesakes
+            or [step for step in self.steps if not step.report.is_unchanged]
+            or self.steps
+        )
+
+    def _events(self, source: str, contract: Contract) -> Iterable[object]:
+        if source == "-" or Path(source).exists():
+            entries = read_events(source, parse_schema(contract.schema_source).shape, renames=contract.rename)
+            return (InvalidEvent(entry.violations) if entry.is_broken else entry.event for entry in entries)
+        if not self.brokers:
+            raise InputError(
+                "there is no such file; to sample a topic, pass --bootstrap-servers", file=source
+            )
+        from registry.kafka.recent import recent_events  # slow to import
+
+        config = kafka_config(self.brokers, self.kafka)
+        return recent_events(config, source, self.size, self.registry, contract.schema_source.type)
+
+
+def _newest(steps: Sequence[Step], argument: str) -> Contract:
+    names = sorted({step.contract.contract_id for step in steps})
+    if len(names) != 1:
+        raise InputError(
+            f"say which contract the sample is for, as --sample CONTRACT={argument} ({listed(names)})"
+        )
+    changed = [step for step in steps if not step.report.is_unchanged]
+    return (changed or steps)[-1].contract

@@ -1,0 +1,274 @@
+"""One contract's versions, and whether a proposed one may join them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from registry.contracts.model import Acknowledgement, Contract
+from registry.evolution.acknowledgements import digest_of
+from registry.evolution.changes import compare, compare_sides
+from registry.evolution.codes import Bump, Code
+from registry.evolution.differences import UNPROVEN, Difference, Side, listed, one_line, required_bump
+from registry.evolution.places import place_of
+from registry.evolution.readers import Readership
+from registry.evolution.report import ContractReport, Finding, Reader
+from registry.evolution.schema_changes import same_schema
+from registry.evolution.witnesses import Prover
+from registry.limits import Limits
+from registry.paths import json_path
+
+_MOST_WITNESSES = 50
+_PASTE = """
+breaking_change:
+  reason: Say why, and who agreed.
+  digest: {}
+  # sunset: YYYY-MM-DD"""
+
+
+@dataclass
+class Step:
+    """A proposed version, and what was found about it."""
+
+    contract: Contract
+    old: Contract | None
+    differences: Sequence[Difference] = ()
+    findings: list[Finding] = field(default_factory=list)
+    digest: str | None = None
+    """Of its breaking findings, if it starts a major."""
+    acknowledgement: Acknowledgement | None = None
+    """Its own, if that covers them."""
+
+    @property
+    def report(self) -> ContractReport:
+        return ContractReport.model_validate(
+            {
+                "contract": self.contract.contract_id,
+                "old_version": self.old and self.old.version,
+                "new_version": self.contract.version,
+                "required_bump": str(required_bump(self.differences)),
+                "findings": self.findings,
+            }
+        )
+
+    @property
+    def victims(self) -> tuple[Reader, ...]:
+        return tuple(
+            dict.fromkeys(each for finding in self.findings if finding.breaking for each in finding.consumers)
+        )
+
+    def remark(
+        self,
+        code: Code,
+        message: str,
+        key: str = "version",
+        consumers: tuple[Reader, ...] = (),
+        paste: str = "",
+    ) -> None:
+        origin = self.contract.origin
+        file, line = origin.place(key if key in origin.places else "version")
+        text = one_line(message) + paste
+        self.findings.append(Finding(code=code, message=text, file=file, line=line, consumers=consumers))
+
+
+class Lineage:
+    def __init__(
+        self,
+        published: Sequence[Contract],
+        readership: Readership,
+        now: float,
+        *,
+        prove: bool,
+        limits: Limits,
+    ) -> None:
+        self._stored = {each.version: each for each in published}
+        self._versions = [each for each in published if each.status != "draft"]
+        self._readership = readership
+        self._now = now
+        self._today = datetime.fromtimestamp(now, UTC).date()
+        self._prove = prove
+        self._limits = limits
+
+    def step_to(self, contract: Contract) -> Step:
+        """Versions come oldest first, and each is judged as if those before it had been accepted."""
+        stored = self._stored.get(contract.version)
+        if stored is not None and stored.status != "draft":
+            return self._again(stored, contract)
+        if stored is not None and contract.status == "draft" and not compare(stored, contract, self._limits):
+            return Step(contract, stored)
+        step = self._successor(contract)
+        if contract.status != "draft":
+            self._versions = sorted([*self._versions, contract], key=lambda each: each.semver)
+        return step
+
+    def losses(self, replaced: Sequence[Contract], steps: Sequence[Step]) -> Iterator[ContractReport]:
+        """What was in the files, and is gone from them with no successor."""
+        kept = [step.contract.semver for step in steps]
+        is_succeeded = any(step.digest for step in steps)
+        newest = {each.semver.major: each for each in replaced if each.status != "draft"}
+        for major, gone in newest.items():
+            if kept and max(kept) < gone.semver:
+                if not any(step.report.is_blocked for step in steps):
+                    steps[-1].old = gone
+                    steps[-1].remark(
+                        Code.VERSION_WENT_BACK, f"{gone.label} is published, and its file is gone"
+                    )
+            elif not is_succeeded and all(version.major != major for version in kept):
+                yield self._deleted(gone, is_last=not kept and major == max(newest))
+
+    def _deleted(self, gone: Contract, *, is_last: bool) -> ContractReport:
+        major = gone.semver.major
+        readers = self._readership.of(
+            gone.contract_id, lambda read: read == major or (is_last and read is None)
+        )
+        finding = Finding(
+            code=Code.CONTRACT_REMOVED, message=f"{gone.label} was deleted", file=gone.origin.file
+        )
+        if readers and not self._is_retired(major):
+            message = f"{gone.label} was deleted, but has consumers; retire it first, or move them off it"
+            changes = {
+                "code": Code.CONTRACT_DELETED,
+                "breaking": True,
+                "message": message,
+                "consumers": readers,
+            }
+            finding = finding.model_copy(update=changes)
+        bump: Literal["major", "none"] = "major" if finding.breaking else "none"
+        return ContractReport(
+            contract=gone.contract_id, old_version=gone.version, required_bump=bump, findings=(finding,)
+        )
+
+    def _again(self, stored: Contract, contract: Contract) -> Step:
+        step = self._compared(stored, contract)
+        is_superseded = self._versions[-1].semver.major > contract.semver.major
+        if step.differences:
+            last = self._major(contract.semver.major)[-1]
+            needed = required_bump(step.differences).after(last.semver)
+            message = (
+                f"{contract.label} is published with other content; give the change a new version: {needed}"
+            )
+            step.remark(Code.VERSION_EDITED, message + _way_out(step), consumers=step.victims)
+        elif contract.status == "draft":
+            message = f"{contract.label} is published, so it cannot become a draft; retire it instead"
+            step.remark(Code.VERSION_EDITED, message, "status")
+        elif _state(stored) != _state(contract) and not (is_superseded and _state(contract) == "active"):
+            readers = self._readership.of(
+                contract.contract_id, lambda read: read in (None, contract.semver.major)
+            )
+            message = f"{contract.label} was {_state(stored)}, and is now {_state(contract)}"
+            step.remark(Code.STATUS_CHANGED, message, "status", readers)
+        return step
+
+    def _successor(self, contract: Contract) -> Step:
+        if not self._versions:
+            return Step(contract, None)
+        own, newest = self._major(contract.semver.major), self._versions[-1]
+        if contract.semver < (last := own[-1] if own else newest).semver:
+            step = self._compared(last, contract)
+            step.remark(
+                Code.VERSION_WENT_BACK, f"{contract.label} is lower than {last.version}, which is published"
+            )
+            return step
+        if not own:
+            return self._new_major(contract)
+        step = self._compared(last, contract, own[:-1])
+        if (needed := required_bump(step.differences)) > Bump.between(last.semver, contract.semver):
+            message = (
+                f"{contract.label} makes a {needed} change, so it needs version {needed.after(last.semver)}"
+            )
+            step.remark(Code.BUMP_TOO_SMALL, message + _way_out(step), consumers=step.victims)
+        elif rival := self._freezer(contract):
+            message = (
+                f"the schema of {contract.label} is frozen, as {rival.version} is newer in the same subject"
+            )
+            step.remark(Code.SCHEMA_FROZEN, message, "schema")
+        return step
+
+    def _new_major(self, contract: Contract) -> Step:
+        """It is compared with the version whose consumers it would meet."""
+        neighbours = [
+            each
+            for each in self._versions
+            if each.topics & contract.topics and not self._is_retired(each.semver.major)
+        ]
+        step = self._compared((neighbours or self._versions)[-1], contract)
+        step.digest, given = digest_of(contract, step.differences), contract.breaking_change
+        if contract.status == "draft":
+            return step  # it takes no events, so consent is needed only when it becomes active
+        if given is not None and given.digest == step.digest and given.reason.strip():
+            step.acknowledgement = given
+            until = f"retires on {given.sunset}" if given.sunset else "has no sunset yet"
+            message = f"acknowledged: {given.reason.strip()} (the old major is deprecated, and {until})"
+            step.remark(Code.ACKNOWLEDGED, message, "breaking_change", step.victims)
+        elif step.victims:
+            stale = " Its breaking_change covers other findings." if given else ""
+            message = (
+                f"{contract.label} breaks {listed(step.victims)}.{stale} "
+                "Publish it on a new topic, which breaks nobody; or agree on it with them, "
+                "and pass --allow-breaking or add this to the contract:"
+            )
+            step.remark(
+                Code.UNACKNOWLEDGED, message, "breaking_change", step.victims, _PASTE.format(step.digest)
+            )
+        return step
+
+    def _compared(self, old: Contract, new: Contract, earlier: Sequence[Contract] = ()) -> Step:
+        before, after = Side(old, self._limits), Side(new, self._limits)
+        step = Step(new, old, compare_sides(before, after, [Side(each, self._limits) for each in earlier]))
+        prover, follows = Prover(before, after, self._now), self._audience(old, new)
+        for index, difference in enumerate(step.differences):
+            code, message = difference.code, difference.message
+            witness = prover.witness(difference) if self._prove and index < _MOST_WITNESSES else None
+            if witness is not None and code is Code.RULE_UNPROVEN:
+                code, message = Code.RULE_LOOSENED, message.removeprefix(UNPROVEN)
+            file, line = place_of(difference, before, after)
+            finding = Finding(
+                code=code,
+                breaking=difference.breaking,
+                path=json_path(difference.path),
+                message=one_line(message),
+                file=file,
+                line=line,
+                consumers=self._readership.of(new.contract_id, follows, difference.touches),
+                witness=witness,
+            )
+            step.findings.append(finding)
+        return step
+
+    def _audience(self, old: Contract, new: Contract) -> Callable[[int | None], bool]:
+        """Whether the consumers of a major, or of every major, will meet the new version's events."""
+        if new.semver.major <= old.semver.major:
+            return lambda read: read in (None, old.semver.major)
+
+        def meets(read: int | None) -> bool:
+            if read is None:
+                return bool(old.topics & new.topics)
+            topics = (self._major(read) or [old])[-1].topics
+            return read < new.semver.major and bool(topics & new.topics) and not self._is_retired(read)
+
+        return meets
+
+    def _freezer(self, contract: Contract) -> Contract | None:
+        """A newer major in the same subject, if this version would put a new schema after it."""
+        newer = [
+            each
+            for each in self._versions
+            if each.semver.major > contract.semver.major and each.subject == contract.subject
+        ]
+        own = self._major(contract.semver.major) if newer else []
+        is_known = any(same_schema(each.schema_source, contract.schema_source, self._limits) for each in own)
+        return newer[-1] if newer and not is_known else None
+
+    def _major(self, major: int) -> list[Contract]:
+        return [each for each in self._versions if each.semver.major == major]
+
+    def _is_retired(self, major: int) -> bool:
+        return {each.status_on(self._today) for each in self._major(major)[-1:]} == {"retired"}
+
+
+def _way_out(step: Step) -> str:
+    return ". A major on a new topic breaks nobody" if step.victims else ""
+
+
+def _state(contract: Contract) -> str:
+    return f"{contract.status} with a sunset on {contract.sunset}" if contract.sunset else contract.status

@@ -1,0 +1,100 @@
+"""Who reads a contract, and whether what they say that they read is there."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from registry.contracts.model import Consumer, Contract, Reading
+from registry.errors import InputError
+from registry.evolution.codes import Code
+from registry.evolution.differences import EVERYTHING, one_line, overlap, path_in
+from registry.evolution.graph import Graph
+from registry.evolution.report import Finding, Reader
+from registry.formats import parse_schema
+from registry.limits import Limits
+from registry.paths import FieldPath, json_path, parse_path, resolve
+
+
+class Readership:
+    def __init__(self, declared: Iterable[Consumer], observed: Iterable[Consumer]) -> None:
+        """Of two declarations of one consumer, the later counts. Either says more than an observation."""
+        self._readings: dict[str, list[tuple[Reader, Reading]]] = defaultdict(list)
+        for consumer in {each.consumer: each for each in declared}.values():
+            self._add(consumer)
+        known = {(name, reader.consumer) for name, entries in self._readings.items() for reader, _ in entries}
+        for consumer in observed:
+            if (consumer.reads[0].contract, consumer.consumer) not in known:
+                self._add(consumer)
+
+    def _add(self, consumer: Consumer) -> None:
+        for reading in consumer.reads:
+            self._readings[reading.contract].append(
+                (Reader(consumer=consumer.consumer, team=consumer.team), reading)
+            )
+
+    def of(
+        self,
+        contract_id: str,
+        follows: Callable[[int | None], bool],
+        touches: Sequence[FieldPath] = EVERYTHING,
+    ) -> tuple[Reader, ...]:
+        """Those who read a major for which `follows` holds, and there a field that is touched."""
+        found = {
+            reader
+            for reader, reading in self._readings.get(contract_id, ())
+            if follows(reading.major)
+            and any(overlap(read, path) for read in _paths(reading) for path in touches)
+        }
+        return tuple(sorted(found, key=lambda reader: reader.consumer))
+
+
+def observed_consumers(graph: Graph) -> list[Consumer]:
+    """Nothing is known about a consumer group but its topic, so it may read any field of any major."""
+    nodes = {node.id: node for node in graph.nodes}
+    return [
+        Consumer(
+            consumer=nodes[edge.target].name,
+            team=nodes[edge.target].team or "unknown",
+            reads=(Reading(contract=nodes[edge.source].name),),
+        )
+        for edge in graph.edges
+        if edge.kind == "observed"
+    ]
+
+
+def reading_faults(
+    consumer: Consumer, reading: Reading, versions: Sequence[Contract], limits: Limits
+) -> Iterator[Finding]:
+    """`versions` are all the known ones of the contract that is read, oldest first."""
+    place = f"reads.{reading.contract}"
+    read = [each for each in reversed(versions) if reading.major in (None, each.semver.major)]
+    target = reading.contract if reading.major is None else f"major {reading.major} of {reading.contract}"
+    if not read:
+        message = (
+            f"{consumer.consumer} reads {target}, which is not known here, so its fields are not checked"
+        )
+        yield _finding(Code.READING_UNCHECKED, consumer, place, message)
+    for field in reading.fields or () if read else ():
+        causes = (_lack(contract, field, limits) for contract in read)
+        if (cause := next(causes)) and all(causes):
+            message = f"{consumer.consumer} reads '{field}' from {target}, but {cause}"
+            yield _finding(Code.READS_MISSING_FIELD, consumer, f"{place}.{field}", message, path_in(field))
+
+
+def _lack(contract: Contract, field: str, limits: Limits) -> str | None:
+    try:
+        resolve(parse_schema(contract.schema_source, limits).shape, parse_path(field))
+    except InputError as error:
+        return error.cause
+    return None
+
+
+def _finding(code: Code, consumer: Consumer, place: str, message: str, path: FieldPath = ()) -> Finding:
+    file, line = consumer.origin.place(place)
+    reader = Reader(consumer=consumer.consumer, team=consumer.team)
+    return Finding(
+        code=code, path=json_path(path), message=one_line(message), file=file, line=line, consumers=(reader,)
+    )
+
+
+def _paths(reading: Reading) -> Iterable[FieldPath]:
+    return EVERYTHING if reading.fields is None else map(path_in, reading.fields)

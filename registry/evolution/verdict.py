@@ -1,0 +1,103 @@
+"""The verdict on proposed contracts. `registry check` and the server's push both come here."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from registry.contracts.model import Acknowledgement, Bundle, Consumer, Contract
+from registry.errors import InputError, suggestion
+from registry.evolution.acknowledgements import deprecated
+from registry.evolution.lineage import Lineage, Step
+from registry.evolution.readers import Readership, reading_faults
+from registry.evolution.report import ContractReport, Finding, Report
+from registry.limits import DEFAULT_LIMITS, Limits
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What is published already."""
+
+    versions: Sequence[Contract] = ()
+    consumers: Sequence[Consumer] = ()
+    observed: Sequence[Consumer] = ()
+    replaced: Collection[str] = field(default_factory=frozenset)
+    """The labels of the versions whose files the proposal stands in for. Only these can count as deleted."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    report: Report
+    steps: Sequence[Step]
+
+    @property
+    def acknowledged(self) -> list[tuple[Contract, Acknowledgement]]:
+        return [(step.contract, step.acknowledgement) for step in self.steps if step.acknowledgement]
+
+
+def judge(
+    proposal: Bundle, baseline: Baseline, now: float, *, prove: bool = True, limits: Limits = DEFAULT_LIMITS
+) -> Verdict:
+    """Witnesses decide nothing, so `prove=False` gives the same verdict sooner."""
+    readership = Readership([*baseline.consumers, *proposal.consumers], baseline.observed)
+    published, proposed = by_contract(baseline.versions), by_contract(proposal.contracts)
+    steps: list[Step] = []
+    reports: dict[str, list[ContractReport]] = defaultdict(list)
+    for contract_id in sorted(published.keys() | proposed.keys()):
+        lineage = Lineage(published[contract_id], readership, now, prove=prove, limits=limits)
+        own = [lineage.step_to(contract) for contract in proposed[contract_id]]
+        replaced = [each for each in published[contract_id] if each.label in baseline.replaced]
+        steps += own
+        losses = list(lineage.losses(replaced, own))
+        reports[contract_id] += [*losses, *(step.report for step in own)]
+    for consumer in proposal.consumers:
+        for reading in consumer.reads:
+            versions = sorted(
+                published[reading.contract] + proposed[reading.contract], key=lambda v: v.semver
+            )
+            if faults := tuple(reading_faults(consumer, reading, versions, limits)):
+                _attach(reports[reading.contract], reading.contract, faults)
+    contracts = tuple(report for _, each in sorted(reports.items()) for report in each)
+    return Verdict(Report(ok=not any(each.is_blocked for each in contracts), contracts=contracts), steps)
+
+
+def acknowledge(
+    proposal: Bundle, baseline: Baseline, now: float, names: Collection[str], template: Acknowledgement
+) -> Bundle:
+    """The proposal, with an acknowledgement of whatever the named contracts' new majors break."""
+    known = {contract.contract_id for contract in proposal.contracts}
+    for name in names:
+        if name not in known:
+            raise InputError(f"there is no contract '{name}' to acknowledge{suggestion(name, known)}")
+    contracts = []
+    for step in judge(proposal, baseline, now, prove=False).steps:
+        contract = step.contract
+        # One that is on record already can be given again, with another sunset.
+        recorded = step.old.breaking_change if step.old and step.old.version == contract.version else None
+        if contract.contract_id in names and (digest := step.digest or (recorded and recorded.digest)):
+            consent = template.model_copy(update={"digest": digest})
+            contract = contract.model_copy(update={"breaking_change": consent})
+        contracts.append(contract)
+    return proposal.model_copy(update={"contracts": tuple(contracts)})
+
+
+def as_acknowledged(contracts: Sequence[Contract], now: float) -> list[Contract]:
+    """A folder's contracts as a registry would hold them: an acknowledged major deprecates the older."""
+    concerned = {each.contract_id for each in contracts if each.breaking_change}
+    proposal = Bundle(contracts=tuple(each for each in contracts if each.contract_id in concerned))
+    sunsets: dict[str, list[tuple[int, date | None]]] = defaultdict(list)
+    for successor, consent in judge(proposal, Baseline(), now, prove=False).acknowledged:
+        sunsets[successor.contract_id].append((successor.semver.major, consent.sunset))
+    return [deprecated(contract, sunsets[contract.contract_id]) for contract in contracts]
+
+
+def by_contract(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
+    grouped = defaultdict(list)
+    for contract in sorted(contracts, key=lambda each: each.semver):
+        grouped[contract.contract_id].append(contract)
+    return grouped
+
+
+def _attach(reports: list[ContractReport], contract_id: str, findings: tuple[Finding, ...]) -> None:
+    last = reports.pop() if reports else ContractReport(contract=contract_id)
+    reports.append(last.model_copy(update={"findings": last.findings + findings}))
