@@ -18,7 +18,6 @@ from gatekeeper.batch import Batch, tell
 from gatekeeper.dispatcher import Dispatcher, producer_header
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.events import Event, Header, Result
-from gatekeeper.passage import Report
 from gatekeeper.proxy.body import open_body, too_slow
 from gatekeeper.proxy.capacity import Capacity, shutting_down
 from gatekeeper.proxy.refusals import Refusal, status_of, too_large
@@ -49,24 +48,6 @@ class Proxy:
         self.settings = ProxySettings.extending(gate.settings)
         self.limits = self.settings.limits
         self.capacity = Capacity(self.settings)
-        self._arrivals: list[tuple[str, Any, Report, Header | None]] = []
-
-    def submit(self, topic: str, event: Any, producer: Header | None) -> asyncio.Future[Result]:
-        """Lone events that arrive in one turn of the loop pass the gate together, at the end of it.
-
-        That is markedly cheaper than turning from HTTP to the gate and to Kafka's thread for each one.
-        """
-        loop = asyncio.get_running_loop()
-        if not self._arrivals:
-            loop.call_soon(self._submit_arrivals)
-        outcome: asyncio.Future[Result] = loop.create_future()
-        self._arrivals.append((topic, event, partial(tell, outcome), producer))
-        return outcome
-
-    def _submit_arrivals(self) -> None:
-        arrivals, self._arrivals = self._arrivals, []
-        for arrival in arrivals:
-            self.gate.submit(*arrival)
 
     def handler(self, handle: CallHandler, wording: ErrorWording, *, publishes: bool) -> Handler:
         """`handle` behind access control and the limits. A middleware would cost several times as much."""
@@ -187,8 +168,10 @@ class Call:
         events = self.proxy.capacity.events
         events.take(1)
         try:
+            outcome: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
             self.uncounted = 0
-            return await self.proxy.submit(self.topic, event, self._producer)
+            self.proxy.gate.submit(self.topic, event, partial(tell, outcome), self._producer)
+            return await outcome
         finally:
             events.used -= 1
 
