@@ -75,12 +75,15 @@ def fill(database_url: str, size: int) -> None:
         audit.append(
             {"at": number, "actor": "fill", "action": "version.register", "target": subject, "detail": {}}
         )
-    engine = engines.connect(database_url).engine
+    backend = engines.connect(database_url)
+    engine = backend.engine
     with engine.begin() as connection:
-        connection.exec_driver_sql("BEGIN" if engine.name == "sqlite" else "SELECT 1")
+        connection.exec_driver_sql(backend.begin_write)
         connection.execute(insert(tables.contexts), {"name": ".", "last_id": size})
         for table, rows in ((tables.schemas, schemas), (tables.versions, versions), (tables.audit, audit)):
             connection.execute(insert(table), rows)
+        if engine.name == "postgresql":
+            connection.exec_driver_sql("ANALYZE")  # as autovacuum would have, while the tables grew
     engine.dispose()
 
 

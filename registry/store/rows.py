@@ -1,10 +1,11 @@
 """What the store's parts share."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, and_, delete, func, insert
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, and_, delete, insert
 
 _STREAMS = "streams"
 
@@ -36,7 +37,9 @@ class Rows:
 
 
 def starts_with(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
-    """A test that uses the column's index. SQLite's LIKE would ignore both that and case."""
-    return and_(
-        column >= prefix, column <= prefix + "\U0010ffff" * 2, func.substr(column, 1, len(prefix)) == prefix
-    )
+    """As a range, which both databases find in the column's index. SQLite's LIKE would also ignore case."""
+    stem = prefix.rstrip(chr(sys.maxunicode))
+    if not stem:
+        return column >= prefix
+    following = "\ue000" if stem[-1] == "\ud7ff" else chr(ord(stem[-1]) + 1)  # surrogates are not text
+    return and_(column >= prefix, column < stem[:-1] + following)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import uuid
+from urllib.parse import quote
 
 from tests.support.registry_api import body_of, record, reference
 
@@ -39,6 +40,16 @@ def test_a_schema_has_one_id_in_all_subjects_and_every_route_finds_it(api):
     assert api("GET /schemas/ids/1/subjects") == ["a/{x} é%2F", "b"]
     assert api("GET /schemas/ids/1/versions?offset=1") == [{"subject": "b", "version": 1}]
     assert api(f"GET /schemas/guids/{guid}/ids") == [{"context": ".", "id": 1}]
+
+
+def test_a_prefix_is_taken_literally(api):
+    names = ["A", "a%", "a_", "ab", "a\ud7ff", "a\ue000", "a\U0010ffff", "a\U0010ffffz", "b", "\U0010ffff"]
+    for name in names:
+        api.register(name, '"int"')
+    for prefix in ("a", *names):
+        assert api(f"GET /subjects?subjectPrefix={quote(prefix)}") == [
+            each for each in names if each.startswith(prefix)
+        ]
 
 
 def test_what_is_missing_has_its_own_code(api):
