@@ -47,6 +47,7 @@ class _WithoutUnique:
     def __init__(self, source: Source) -> None:
         self._source = source
         self.client = source.client
+        self.consumers = source.consumers
 
     async def stamp(self) -> object:
         return await self._source.stamp()
