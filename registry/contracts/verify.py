@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from registry.contracts.gauges import refuse_personal_mean
-from registry.contracts.gauges import refuse_personal_mean
 from registry.contracts.model import CheckRule, Contract, Key, LookupRule, Rule, UniqueRule, WindowRule
 from registry.contracts.pii import check_treatments
 from registry.errors import ContractError, InputError
@@ -163,7 +162,6 @@ def _verify_rules(contract: Contract, shape: Shape) -> None:
                 raise InputError("an earlier rule is the same, or has the same name")
             names.add(rule.name)
             _verify_rule(rule, shape)
-            refuse_personal_mean(contract, rule, shape)
             refuse_personal_mean(contract, rule, shape)
 
 
