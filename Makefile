@@ -16,6 +16,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+	$(BIN)/registry lint --strict schemas
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix-only

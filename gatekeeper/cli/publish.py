@@ -73,7 +73,7 @@ def publish(
     if backfill.read or backfill.failure is None:
         print(_closing_count(backfill, output, dry_run))
     sequel = "" if backfill.reached_end else f"; --skip {skip + backfill.read} goes on from here"
-    with failures_explained(lambda: sequel):
+    with failures_explained(lambda: sequel and f"{sequel}, and leaves out the lines named above"):
         if backfill.failure is not None:
             raise backfill.failure
     if not backfill.reached_end:

@@ -1,5 +1,6 @@
 """What a contract that loads may still have wrong, or lack."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -7,6 +8,9 @@ from typing import Literal, NamedTuple, TypeAlias
 from registry.authoring import personal
 from registry.contracts.model import Bundle, CheckRule, Contract
 from registry.contracts.native.reader import UNKNOWN_OWNER
+from registry.evolution.codes import Code
+from registry.evolution.readers import reading_faults
+from registry.limits import DEFAULT_LIMITS
 from registry.paths import FieldPath, alternatives, parse_path, path_text, walk_fields
 from registry.rules import Check, unguarded_optionals
 from registry.shapes import Field, Kind
@@ -27,7 +31,7 @@ class Finding:
     name: str
     """The contract's id, or the consumer's name."""
     about: str
-    """The field or rule, if there is one."""
+    """The field, the rule or the contract that is read, if there is one."""
     message: str
     file: str | None
     line: int | None
@@ -163,11 +167,11 @@ _CHECKS: dict[str, tuple[Severity, Callable[[_Subject], Iterator[_Fault]]]] = {
     "no_root_type": ("warning", _no_root_type),
     "not_enforced": ("warning", _not_enforced),
 }
-CODES = tuple(_CHECKS)
+CODES = (*_CHECKS, Code.READS_MISSING_FIELD.value, Code.READING_UNCHECKED.value)
 
 
 def find_faults(bundle: Bundle, now: float) -> list[Finding]:
-    findings = []
+    findings = list(_consumer_faults(bundle))
     for contract in bundle.contracts:
         subject = _Subject(contract, now)
         for code, (severity, check) in _CHECKS.items():
@@ -176,3 +180,15 @@ def find_faults(bundle: Bundle, now: float) -> list[Finding]:
                 for fault in check(subject)
             ]
     return sorted(findings, key=lambda finding: (finding.file or "", finding.line or 0))
+
+
+def _consumer_faults(bundle: Bundle) -> Iterator[Finding]:
+    versions = defaultdict(list)
+    for contract in sorted(bundle.contracts, key=lambda contract: contract.semver):
+        versions[contract.contract_id].append(contract)
+    for consumer in bundle.consumers:
+        for reading in consumer.reads:
+            for fault in reading_faults(consumer, reading, versions[reading.contract], DEFAULT_LIMITS):
+                severity: Severity = "error" if fault.code.blocks else "warning"
+                words = consumer.consumer, reading.contract, fault.message
+                yield Finding(fault.code.value, severity, *words, fault.file, fault.line)

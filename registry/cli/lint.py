@@ -10,6 +10,8 @@ import typer
 
 from registry.authoring.lint import CODES, Finding, find_faults
 from registry.cli.app import EXIT_FAILED
+from registry.cli.reports.github import _command as workflow_command
+from registry.cli.reports.github import _in_workspace as in_workspace
 from registry.contracts.loading import load_bundle
 from registry.errors import InputError, suggestion
 
@@ -41,7 +43,7 @@ def lint(
         print(json.dumps({"ok": passes, "findings": list(map(asdict, findings))}, indent=2))
     else:
         for finding in findings:
-            print(_line(finding))
+            print(_annotation(finding) if output == "github" else _line(finding))
         linted = (
             f"{_count(len(bundle.contracts), 'contract')} and {_count(len(bundle.consumers), 'consumer')}"
         )
@@ -52,6 +54,11 @@ def lint(
 
 def _line(finding: Finding) -> str:
     return f"{finding.file}:{finding.line}: {finding.severity}: {finding.message} [{finding.code}]"
+
+
+def _annotation(finding: Finding) -> str:
+    file, title = finding.file and in_workspace(finding.file), f"{finding.name}: {finding.code}"
+    return workflow_command(finding.severity, finding.message, file=file, line=finding.line, title=title)
 
 
 def _count(number: int, noun: str) -> str:

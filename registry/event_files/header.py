@@ -105,8 +105,8 @@ def _column(name: str, shape: Shape | None, renames: Mapping[str, str]) -> Colum
         return Column((Field(name, Shape(Kind.STRING)),), json_path([HIDDEN]), is_known=False)
     steps = [step.strip() for step in name.split(".")]
     text = Shape(Kind.STRING, nullable=True)
-    fields = (Field(step, text) for step in (steps if all(map(str.isidentifier, steps)) else [name]))
-    return Column(tuple(fields), json_path([HIDDEN]), is_known=False)
+    names = steps if all(map(str.isidentifier, steps)) else [name]
+    return Column(tuple(Field(step, text) for step in names), json_path([HIDDEN]), is_known=False)
 
 
 def _routes(name: str, shape: Shape) -> Iterator[tuple[tuple[Field, ...], FieldPath]]:

@@ -78,7 +78,8 @@ class Table:
 
 def _record(slot: _Slot, cells: list[str], faults: list[Violation]) -> tuple[dict[str, Any], bool]:
     """The record, and whether any cell had a value for it."""
-    record, is_filled = {}, False
+    record: dict[str, Any] = {}
+    is_filled = False
     for name, part in slot.parts.items():
         if part.cell is None:
             value, has_value = _record(part, cells, faults)

@@ -99,7 +99,7 @@ def _failed_rules(text: str, samples: Samples, draft: Draft, now: float) -> set[
     except InputError as error:
         raise InputError(f"no usable draft can be made: {error.cause}{way_out}") from None
     validator = Validator(contract)
-    failed = set()
+    failed: set[str] = set()
     for entry in samples.under(contract, validator.shape):
         _, payload, found = validator.check(entry.event, now)
         if payload is None or entry.violations:
