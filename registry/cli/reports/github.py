@@ -16,9 +16,10 @@ def as_annotations(outcome: Outcome) -> str:
         _annotation(each, finding, outcome.enforced) for each in outcome.changed for finding in each.findings
     ]
     lines += [
-        _command("notice", "\n".join(words.traffic_lines(each)), title="Sample") for each in outcome.traffic
+        workflow_command("notice", "\n".join(words.traffic_lines(each)), title="Sample")
+        for each in outcome.traffic
     ]
-    return "\n".join([*lines, _command("notice", outcome.conclusion, title="registry check")])
+    return "\n".join([*lines, workflow_command("notice", outcome.conclusion, title="registry check")])
 
 
 def _annotation(report: ContractReport, finding: Finding, enforced: bool) -> str:
@@ -28,17 +29,17 @@ def _annotation(report: ContractReport, finding: Finding, enforced: bool) -> str
     parts = [finding.message, words.readers(finding)]
     if finding.witness:
         parts += [f"{words.witness_claim(finding.witness)}:", words.witness_event(finding.witness)]
-    file = finding.file and _in_workspace(finding.file)
+    file = finding.file and in_workspace(finding.file)
     title = f"{report.contract}: {finding.code}"
-    return _command(level, "\n".join(filter(None, parts)), file=file, line=finding.line, title=title)
+    return workflow_command(level, "\n".join(filter(None, parts)), file=file, line=finding.line, title=title)
 
 
-def _in_workspace(file: str) -> str:
+def in_workspace(file: str) -> str:
     """GitHub finds a file by its path from the top of the repository."""
     return Path(os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE"))).as_posix()
 
 
-def _command(level: str, message: str, **properties: object) -> str:
+def workflow_command(level: str, message: str, **properties: object) -> str:
     listed = ",".join(
         f"{name}={str(value).translate(_IN_PROPERTY)}" for name, value in properties.items() if value
     )
