@@ -10,8 +10,7 @@ import typer
 
 from registry.authoring.lint import CODES, Finding, find_faults
 from registry.cli.app import EXIT_FAILED
-from registry.cli.reports.github import in_workspace as in_workspace
-from registry.cli.reports.github import workflow_command as workflow_command
+from registry.cli.reports.github import in_workspace, workflow_command
 from registry.contracts.loading import load_bundle
 from registry.errors import InputError, suggestion
 
