@@ -7,9 +7,9 @@ from typing import Any
 
 from gatekeeper.dispatcher import Dispatcher
 from gatekeeper.events import Header, Result
+from gatekeeper.passage import Report
 
 _EVENTS_BETWEEN_PAUSES = 500
-_CONGESTION_PAUSE = 0.002
 
 
 class Batch:
@@ -24,25 +24,30 @@ class Batch:
         self._settled: asyncio.Future[None] | None = None
 
     def add(self, event: Any) -> None:
-        report = partial(self._settle, len(self._results))
-        self._results.append(None)
-        self._unsettled += 1
-        self._dispatcher.submit(self._topic, event, report, self._producer)
+        self._dispatcher.submit(self._topic, event, self._next_report(), self._producer)
 
     async def add_all(self, events: Iterable[Any]) -> None:
         """Lets other tasks run now and then, and goes no faster than Kafka does."""
+        failure = None
         for number, event in enumerate(events):
             if number and not number % _EVENTS_BETWEEN_PAUSES:
                 await asyncio.sleep(0)
-                while self._dispatcher.congested:  # noqa: ASYNC110 (it ends within queue_timeout)
-                    await asyncio.sleep(_CONGESTION_PAUSE)
-            self.add(event)
+                failure = failure or await self._dispatcher.catch_up(self._topic)
+            if failure is None:
+                self.add(event)
+            else:  # or every few hundred events would wait for the same answer again
+                self._dispatcher.refuse(self._topic, event, failure.copy(), self._next_report())
 
     async def results(self) -> list[Result]:
         if self._unsettled:
             self._settled = asyncio.get_running_loop().create_future()
             await self._settled
         return self._results
+
+    def _next_report(self) -> Report:
+        self._results.append(None)
+        self._unsettled += 1
+        return partial(self._settle, len(self._results) - 1)
 
     def _settle(self, index: int, result: Result) -> None:
         self._results[index] = result

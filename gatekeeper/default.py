@@ -1,23 +1,27 @@
 """`gatekeeper.publish`: a gate that sets itself up from `GATEKEEPER_*` variables."""
 
 import threading
-from typing import Any
+from typing import Any, TypeVar
 
 from gatekeeper.events import Receipt
 from gatekeeper.library import Gatekeeper
+from gatekeeper.sync import SyncGatekeeper, publish_through
 
+G = TypeVar("G", Gatekeeper, SyncGatekeeper)
 
-class _PerThread(threading.local):
-    """A thread runs one event loop at a time, which is what a Gatekeeper serves."""
-
-    gate: Gatekeeper | None = None
-
-
-_current = _PerThread()
+# The main thread has a gate in its own event loop, which is the quickest. All other threads share a second
+# one, since Flask and Django start a thread and a loop for each async view.
+_gates: dict[str, Any] = {}
 
 
 async def publish(topic: str, event: Any, **options: Any) -> Receipt:
     """Like `Gatekeeper.publish`, with no set-up. Events in flight at exit are flushed."""
-    if _current.gate is None:
-        _current.gate = Gatekeeper()
-    return await _current.gate.publish(topic, event, **options)
+    if threading.current_thread() is threading.main_thread():
+        return await _gate("main", Gatekeeper).publish(topic, event, **options)
+    return await publish_through(_gate("shared", SyncGatekeeper), topic, event, **options)
+
+
+def _gate(name: str, kind: type[G]) -> G:
+    """`setdefault` settles a race between threads; the loser's gate has opened nothing yet."""
+    gate: G = _gates.get(name) or _gates.setdefault(name, kind())
+    return gate

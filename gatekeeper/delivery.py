@@ -16,11 +16,18 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from gatekeeper import forking, topics
-from gatekeeper.errors import DeliveryFailed, DeliveryUnknown, Overloaded, SetupError
+from gatekeeper.errors import (
+    DeliveryFailed,
+    DeliveryUnknown,
+    GatekeeperError,
+    Overloaded,
+    SetupError,
+    log_unexpected,
+)
 from gatekeeper.kafka_config import producer_config
 from gatekeeper.kafka_errors import failure_after_sending, refusal
 from gatekeeper.settings import Settings
-from gatekeeper.transport import Destination, Parcel
+from gatekeeper.transport import Destination, Parcel, record_size
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +44,7 @@ class Delivery:
     def __init__(self, settings: Settings, **extra_config: Any) -> None:
         self._settings = settings
         self._config = producer_config(settings) | extra_config
-        self._producer = self._open_producer()
-        self._replace_producer = False
+        self._open_producer()
         self._in_flight: set[Parcel] = set()
         self._waiting: deque[tuple[float, Parcel]] = deque()
         self._timer: asyncio.TimerHandle | None = None
@@ -52,11 +58,7 @@ class Delivery:
 
     async def examine(self, topic: str, *, with_letters: bool) -> Destination:
         destination = await asyncio.to_thread(topics.examine, self._settings, topic, with_letters)
-        # The broker applies a topic's limit to a whole batch, and would fail small events with it.
-        limit = min(destination.record_bytes, destination.letter_bytes)
-        if limit < int(self._config["batch.size"]):
-            self._config["batch.size"] = limit
-            self._replace_producer = True
+        self._limit_batches(min(destination.record_bytes, destination.letter_bytes))
         return destination
 
     def send(self, parcel: Parcel) -> None:
@@ -73,12 +75,20 @@ class Delivery:
         for pause in self._wind_down():
             await asyncio.sleep(pause)
 
-    def _open_producer(self) -> Producer:
+    def _open_producer(self) -> None:
         try:
-            return Producer(self._config)
+            self._producer = Producer(self._config)
         except (KafkaException, TypeError, ValueError) as error:
             cause = error.args[0].str() if isinstance(error, KafkaException) else error
             raise SetupError(f"the Kafka settings are not valid: {cause}") from None
+        self._batch_bytes = int(self._config["batch.size"])
+        self._replace_producer = False
+
+    def _limit_batches(self, limit: int) -> None:
+        """The broker applies a topic's limit to a whole batch, and would fail small events with it."""
+        if limit < int(self._config["batch.size"]):
+            self._config["batch.size"] = limit
+            self._replace_producer = True
 
     def _hand_over(self, parcel: Parcel) -> bool:
         """False if the parcel has to wait."""
@@ -105,12 +115,27 @@ class Delivery:
         return True
 
     def _acknowledged(self, parcel: Parcel, error: KafkaError | None, message: Message) -> None:
-        self._in_flight.remove(parcel)
+        try:
+            self._in_flight.remove(parcel)
+        except KeyError:  # it was given up on, and has its outcome
+            return
         if error is None:
             offset = message.offset()  # None where the broker recognised a retry of what it had written
             parcel.delivered(message.partition() or 0, -1 if offset is None else offset)
         else:
-            parcel.failed(failure_after_sending(error, parcel.topic))
+            parcel.failed(self._failure(error, parcel))
+
+    def _failure(self, error: KafkaError, parcel: Parcel) -> GatekeeperError:
+        failure = failure_after_sending(error, parcel.topic)
+        if (
+            failure.code != "too_large"
+            or record_size(parcel.key, parcel.data, parcel.headers) >= self._batch_bytes
+        ):
+            return failure
+        # The topic's limit was lowered or cannot be read, and this record may only have had bad company.
+        self._limit_batches(self._batch_bytes // 2)
+        message = f"a batch was too large for '{parcel.topic}'; the next ones will be smaller"
+        return DeliveryFailed(message, code="batch_too_large", retriable=True)
 
     def _schedule_poll(self) -> None:
         if self._timer is not None:
@@ -133,7 +158,7 @@ class Delivery:
         try:
             self._serve_callbacks()
             if self._replace_producer and not self._in_flight:
-                self._producer, self._replace_producer = self._open_producer(), False
+                self._renew_producer()
             if self._waiting:
                 self._admit_waiting()
         finally:
@@ -146,6 +171,15 @@ class Delivery:
             log.error("the Kafka producer failed and will be replaced: %s", error.__cause__ or error)
             self._abandon_in_flight("the producer failed")
             self._replace_producer = True
+        except Exception as error:  # it must not reach the sender whose event happened to set off this poll
+            log_unexpected("an outcome was not reported", error)
+
+    def _renew_producer(self) -> None:
+        try:
+            self._open_producer()
+        except SetupError as error:  # a certificate's file may have gone
+            while self._waiting:
+                self._waiting.popleft()[1].failed(error.copy())
 
     def _admit_waiting(self) -> None:
         now = time.monotonic()
@@ -178,7 +212,9 @@ class Delivery:
         while (self._in_flight or self._waiting) and time.monotonic() < deadline:
             self._poll()
             yield _POLL_INTERVAL
-        _open_deliveries.discard(self)
+        if self not in _open_deliveries:  # another close got here first
+            return
+        _open_deliveries.remove(self)
         if self._timer is not None:
             self._timer.cancel()
         while self._waiting:

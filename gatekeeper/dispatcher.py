@@ -5,19 +5,20 @@ The library, the proxy, the relay and replays all go through `submit`, which rep
 
 import asyncio
 import logging
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from time import time
+from time import monotonic, time
 from typing import Any, Self
 
 from gatekeeper.catalog import Catalog, Route, Source, open_source
 from gatekeeper.delivery import Delivery
-from gatekeeper.errors import DeliveryFailed, GatekeeperError, SetupError, as_setup_error
+from gatekeeper.errors import DeliveryFailed, GatekeeperError, SetupError, as_refusal, as_setup_error
 from gatekeeper.events import Event, Header
 from gatekeeper.gate import Gate
+from gatekeeper.loop_end import LoopEnd
 from gatekeeper.metrics import Metrics
+from gatekeeper.openings import Openings
 from gatekeeper.options import NO_OPTIONS, read_options
 from gatekeeper.pass_through import UncheckedParcel
 from gatekeeper.passage import Lane, Passage, Report
@@ -25,9 +26,10 @@ from gatekeeper.refresher import Refresher
 from gatekeeper.settings import Settings, reveal
 from gatekeeper.transport import Destination, Transport
 from gatekeeper.uniqueness import StoreUnavailable, open_store
-from registry.errors import InputError
 
 log = logging.getLogger(__name__)
+
+_CONGESTION_PAUSE = 0.002
 
 
 def producer_header(name: str) -> Header:
@@ -59,8 +61,8 @@ class Dispatcher:
         self._writes_letters = letters
         self._uses_claims = False
         self._destinations: dict[str, Destination] = {}
-        self._queued: dict[str, list[Callable[[GatekeeperError | None], None]]] = {}
-        self._openings: set[asyncio.Task[None]] = set()
+        self._openings = Openings(self.open_topic, self.metrics.unattributed)
+        self._loop_end = LoopEnd(self.handed_over)
         self._refresher = Refresher(self._refresh, settings.refresh_interval)
         self._overdue_refresh: asyncio.Task[None] | None = None
 
@@ -81,7 +83,7 @@ class Dispatcher:
 
     @property
     def congested(self) -> bool:
-        return bool(self._queued) or (self._transport is not None and self._transport.congested)
+        return bool(self._openings.queues) or (self._transport is not None and self._transport.congested)
 
     def submit(self, topic: str, event: Any, report: Report, producer: Header | None = None) -> None:
         """`event` is the value itself, or an `Event` with options. Never raises."""
@@ -96,7 +98,12 @@ class Dispatcher:
             value, options = (event.value, read_options(event)) if has_options else (event, NO_OPTIONS)
             Passage(lane, value, options, producer or self.producer, report).start()
         except Exception as error:
-            self._refuse(topic, contract, error, report)
+            self.refuse(topic, event, error, report)
+
+    def refuse(self, topic: str, event: Any, error: Exception, report: Report) -> None:
+        contract = event.contract if type(event) is Event else None
+        self.count_refused(topic, contract=contract if isinstance(contract, str) else None)
+        report(as_refusal(error))
 
     def count_refused(self, topic: str | None, events: int = 1, contract: str | None = None) -> None:
         """For what is refused before it reaches a gate, such as a request that is not JSON."""
@@ -145,34 +152,49 @@ class Dispatcher:
             return
         if self._transport is not None:
             self._transport.resume()
+        self._openings.resume()
+        self._loop_end.watch()
         # A program that makes a short-lived loop for each event would otherwise never see a new version.
         self._overdue_refresh = self._refresher.resume()
         if self._overdue_refresh is not None:
             self._lanes.clear()
 
+    async def catch_up(self, topic: str) -> GatekeeperError | None:
+        """Hold back a sender of many events. Gives the reason if their topic could not be opened."""
+        if (failure := await self._openings.wait(topic)) is not None:
+            return failure
+        if topic in self._destinations and self._destinations[topic].awaiting_claims:
+            await self._claims_answered()
+        # By then its own events have left the queue, which other senders may keep full for ever.
+        deadline = monotonic() + self.settings.queue_timeout
+        while self._transport is not None and self._transport.congested and monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(_CONGESTION_PAUSE)
+        return None
+
     async def handed_over(self) -> None:
         """Wait until every submitted event has its result, or is with the transport."""
-        while self._openings:
-            await asyncio.wait(self._openings)
+        await self._openings.wait_for_all()
+        await self._claims_answered()
+
+    async def close(self) -> None:
+        """Finish what was accepted, and refuse what comes later. One that is cancelled can be repeated."""
+        await self._openings.wait_for_all()
+        self.closed = True
+        self._lanes.clear()
+        await self._refresher.stop()
+        await self._claims_answered()
+        self._uses_claims = False
+        self._loop_end.stop()
+        if self._transport is not None:
+            await self._transport.close()
+        await self.claims.close()
+
+    async def _claims_answered(self) -> None:
         if self._uses_claims:
             with suppress(StoreUnavailable):
                 last = self.claims.claim((), "", time())  # answered after every claim before it
                 if not isinstance(last, list):
                     await last
-
-    async def close(self) -> None:
-        """Finish what was accepted, and refuse what comes later."""
-        while self._openings:
-            await asyncio.wait(self._openings)
-        if self.closed:
-            return
-        self.closed = True
-        self._lanes.clear()
-        await self._refresher.stop()
-        await self.handed_over()
-        if self._transport is not None:
-            await self._transport.close()
-        await self.claims.close()
 
     async def _route(self, topic: str) -> Route:
         if self._overdue_refresh is not None:
@@ -185,11 +207,9 @@ class Dispatcher:
         await self.catalog.refresh()
         for topic, destination in list(self._destinations.items()):
             route = self.catalog.routes.get(topic)
-            if (
-                route is not None
-                and not route.unchecked
-                and (destination.letter_problem or topic in unchecked)
-            ):
+            if route is None or route.unchecked:
+                continue
+            if destination.letter_problem or destination.in_doubt or topic in unchecked:
                 await self._examine_again(route, destination)
 
     def _find_lane(self, topic: str, event: Any, report: Report, producer: Header | None) -> Lane | None:
@@ -198,8 +218,8 @@ class Dispatcher:
             raise DeliveryFailed("the gate is closed", code="closed", retriable=True)
         given = event if type(event) is Event else Event(event)
         route, destination = self.catalog.routes.get(topic), self._destinations.get(topic)
-        if route is None or destination is None or topic in self._queued or self._overdue_refresh:
-            self._queue(topic, partial(self._after_opening, topic, given, report, producer))
+        if route is None or destination is None or topic in self._openings.queues or self._overdue_refresh:
+            self._openings.join(topic, partial(self._after_opening, topic, given, report, producer))
             return None
         if route.unchecked:
             options, sender = read_options(given), producer or self.producer
@@ -214,31 +234,6 @@ class Dispatcher:
         self._lanes[(topic, given.contract, given.version) if chosen else topic] = lane
         return lane
 
-    def _queue(self, topic: str, resume: Callable[[GatekeeperError | None], None]) -> None:
-        if topic not in self._queued:
-            self._queued[topic] = []
-            opening = asyncio.create_task(self._open_for_queue(topic))
-            self._openings.add(opening)
-            opening.add_done_callback(self._openings.discard)
-        self._queued[topic].append(resume)
-        self.metrics.unattributed.in_flight += 1
-
-    async def _open_for_queue(self, topic: str) -> None:
-        failure: GatekeeperError | None = DeliveryFailed(
-            "the event loop ended", code="closed", retriable=True
-        )
-        try:
-            await self.open_topic(topic)
-            failure = None
-        except Exception as error:
-            failure = _as_refusal(error)
-        finally:
-            # In one step, so that no later event overtakes those that waited.
-            queued = self._queued.pop(topic)
-            self.metrics.unattributed.in_flight -= len(queued)
-            for resume in queued:
-                resume(failure)
-
     def _after_opening(
         self,
         topic: str,
@@ -250,11 +245,7 @@ class Dispatcher:
         if failure is None:
             self.submit(topic, event, report, producer)
         else:
-            self._refuse(topic, event.contract, failure.copy(), report)
-
-    def _refuse(self, topic: str, contract: object, error: Exception, report: Report) -> None:
-        self.count_refused(topic, contract=contract if isinstance(contract, str) else None)
-        report(_as_refusal(error))
+            self.refuse(topic, event, failure.copy(), report)
 
     async def _examine(self, route: Route) -> Destination:
         return await self.transport.examine(
@@ -266,15 +257,4 @@ class Dispatcher:
             found = await self._examine(route)
         except GatekeeperError:
             return
-        destination.letter_bytes, destination.letter_problem = found.letter_bytes, found.letter_problem
-
-
-def _as_refusal(error: Exception) -> GatekeeperError:
-    if isinstance(error, GatekeeperError):
-        return error
-    if isinstance(error, InputError):
-        return SetupError(str(error))
-    # Its text is left out everywhere, since a library may have quoted the event in it.
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    log.error("an event was refused after an unexpected %s\n%s", type(error).__name__, frames)
-    return GatekeeperError(f"the event could not be handled: {type(error).__name__}", code="internal_error")
+        destination.update(found)

@@ -1,11 +1,15 @@
 """Every way in which an event is not published. No message holds a value from the event."""
 
+import logging
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypeAlias
 
 from registry.errors import InputError
 from registry.violations import Violation
+
+log = logging.getLogger(__name__)
 
 Outcome: TypeAlias = Literal["published", "dead_lettered", "refused", "unknown"]
 
@@ -97,3 +101,18 @@ def as_setup_error() -> Iterator[None]:
         yield
     except InputError as error:
         raise SetupError(str(error)) from None
+
+
+def as_refusal(error: Exception) -> GatekeeperError:
+    if isinstance(error, GatekeeperError):
+        return error
+    if isinstance(error, InputError):
+        return SetupError(str(error))
+    log_unexpected("an event was refused", error)
+    return GatekeeperError(f"the event could not be handled: {type(error).__name__}", code="internal_error")
+
+
+def log_unexpected(consequence: str, error: BaseException) -> None:
+    """Its text is left out, since a library may have quoted the event in it."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.error("%s after an unexpected %s\n%s", consequence, type(error).__name__, frames)

@@ -94,7 +94,7 @@ class Gatekeeper:
     async def publish_many(self, topic: str, events: Iterable[Any]) -> list[Result]:
         """A Receipt or a GatekeeperError for each event, in order. Wrap one in `Event` to give it options."""
         batch = Batch(self._attach(asyncio.get_running_loop()), topic)
-        await batch.add_all(events)
+        await batch.add_all(list(events))  # an iterator that fails half way must not leave half sent
         return await batch.results()
 
     async def validate(self, topic: str, event: Any, **options: Any) -> Violations:

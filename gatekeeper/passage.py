@@ -7,7 +7,7 @@ from time import time
 from typing import Any, TypeAlias
 
 from gatekeeper.dead_letters.envelope import LetterWriter
-from gatekeeper.errors import ContractViolation, GatekeeperError, Outcome
+from gatekeeper.errors import ContractViolation, GatekeeperError, Outcome, as_refusal
 from gatekeeper.events import Header, Receipt, Result
 from gatekeeper.gate import Gate
 from gatekeeper.options import Options, new_event_id
@@ -90,13 +90,16 @@ class Passage:
         except InvalidEvent as error:
             self.violations = error.violations
         gate.series.in_flight += 1
-        if self.violations and gate.validator.action_for(self.violations) != "warn":
-            self._turn_away()
-        elif gate.claims is None:
-            lane.send(self)
-        else:
-            # Even an event with nothing to claim queues at the store, or it would overtake those that wait.
-            self._claim(() if self.data is None else gate.claims(self._value))
+        try:
+            if self.violations and gate.validator.action_for(self.violations) != "warn":
+                self._turn_away()
+            elif gate.claims is None and not lane.destination.awaiting_claims:
+                lane.send(self)
+            else:
+                # Even with nothing to claim it queues at the store, or it would overtake those that wait.
+                self._claim(() if gate.claims is None or self.data is None else gate.claims(self._value))
+        except Exception as error:
+            self._end_with(as_refusal(error))
 
     def delivered(self, partition: int, offset: int) -> None:
         gate = self._lane.gate
@@ -133,6 +136,8 @@ class Passage:
         )
 
     def failed(self, error: GatekeeperError) -> None:
+        if error.code in ("too_large", "batch_too_large"):
+            self._lane.destination.in_doubt = True
         if self._is_letter:
             self._letter_failed(error)
             return
@@ -143,6 +148,7 @@ class Passage:
     def _check_size(self) -> None:
         size = record_size(self.key, self.data, self.headers)
         if size > self._lane.destination.record_bytes:
+            self._lane.destination.in_doubt = True
             raise too_large(size, self._lane.destination.record_bytes)
 
     def _claim(self, claims: Sequence[Claim]) -> None:
@@ -154,15 +160,17 @@ class Passage:
         if isinstance(answer, list):
             self._claimed(claims, answer)
         else:
+            self._lane.destination.awaiting_claims += 1
             answer.add_done_callback(lambda done: self._claim_answered(claims, done))
 
     def _claim_answered(self, claims: Sequence[Claim], answer: asyncio.Future[list[Claim]]) -> None:
+        self._lane.destination.awaiting_claims -= 1
         try:
-            duplicates = answer.result()
+            self._claimed(claims, answer.result())
         except StoreUnavailable as error:
             self._end_with(self._lane.gate.store_failure(error))
-        else:
-            self._claimed(claims, duplicates)
+        except Exception as error:
+            self._end_with(as_refusal(error))
 
     def _claimed(self, claims: Sequence[Claim], duplicates: list[Claim]) -> None:
         self._claims = claims

@@ -20,6 +20,8 @@ class Refresher:
 
     def resume(self) -> asyncio.Task[None] | None:
         """Carry on in the running loop. If a run is overdue, it starts now and is returned."""
+        if self._timer is not None:
+            self._timer.cancel()
         remaining = self._last_run + self._interval - time.monotonic()
         if remaining <= 0:
             return self._begin()

@@ -4,13 +4,18 @@ import asyncio
 import atexit
 import threading
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, Self, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, ParamSpec, Self, TypeVar
 
 from gatekeeper import forking
 from gatekeeper.events import Receipt, Record, Result, Violations
 from gatekeeper.library import Gatekeeper
 
+P = ParamSpec("P")
 T = TypeVar("T")
+
+_running: set["SyncGatekeeper"] = set()
 
 
 class SyncGatekeeper:
@@ -45,7 +50,7 @@ class SyncGatekeeper:
         with self._lock:
             if self._worker is not None:
                 worker, self._worker = self._worker, None
-                atexit.unregister(self.close)
+                _running.discard(self)
                 worker.finish(self._gate.close())
 
     def publish(self, topic: str, event: Any, **options: Any) -> Receipt:
@@ -62,21 +67,39 @@ class SyncGatekeeper:
         return self._call(self._gate.prepare, topic, event, **options)
 
     def _call(self, method: Callable[..., Coroutine[Any, Any, T]], /, *arguments: Any, **options: Any) -> T:
+        return self._begin(method(*arguments, **options)).result()
+
+    def _begin(self, call: Coroutine[Any, Any, T]) -> Future[T]:
         with self._lock:
             if self._worker is None:
                 self._worker = _LoopThread()
-                atexit.register(self.close)
-            answer = asyncio.run_coroutine_threadsafe(method(*arguments, **options), self._worker.loop)
-        return answer.result()
+                _running.add(self)
+            return asyncio.run_coroutine_threadsafe(call, self._worker.loop)
 
     def _disown(self) -> None:
         forking.keep_for_ever(self._worker)
         self._lock, self._worker = threading.Lock(), None
+        _running.discard(self)
+
+
+async def publish_through(gate: SyncGatekeeper, topic: str, event: Any, **options: Any) -> Receipt:
+    """Await, in any event loop, a publish in the gate's own."""
+    loop, answered = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake(_: object) -> None:
+        with suppress(RuntimeError):  # the loop has ended
+            loop.call_soon_threadsafe(answered.set)
+
+    answer = gate._begin(gate._gate.publish(topic, event, **options))
+    answer.add_done_callback(wake)  # `wrap_future` would pass a cancellation on, and might drop the event
+    await answered.wait()
+    return answer.result()
 
 
 class _LoopThread:
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
+        self.loop.set_default_executor(_LastingExecutor())
         self._thread = threading.Thread(target=self.loop.run_forever, name="gatekeeper", daemon=True)
         self._thread.start()
 
@@ -89,7 +112,28 @@ class _LoopThread:
             self.loop.close()
 
 
+class _LastingExecutor(ThreadPoolExecutor):
+    """Python shuts executors down once the main thread ends, while others and exit handlers still publish."""
+
+    def submit(self, job: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> Future[T]:
+        try:
+            return super().submit(job, *arguments, **options)
+        except RuntimeError:
+            done: Future[T] = Future()
+        try:
+            done.set_result(job(*arguments, **options))
+        except Exception as error:
+            done.set_exception(error)
+        return done
+
+
 async def _then_all_others(last: Coroutine[Any, Any, None]) -> None:
     """Other threads may still be waiting for their answers."""
     await last
     await asyncio.gather(*(asyncio.all_tasks() - {asyncio.current_task()}), return_exceptions=True)
+
+
+@atexit.register  # on import, so that it runs after the program's own handlers, which may publish
+def _close_at_exit() -> None:
+    for gate in list(_running):
+        gate.close()

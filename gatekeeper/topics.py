@@ -1,6 +1,7 @@
 """Looking at topics before the first event, and creating dead-letter topics. Every call here blocks."""
 
 import logging
+from contextlib import closing
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -20,7 +21,8 @@ _LONGEST_WAIT = 10
 
 
 def examine(settings: Settings, topic: str, with_letters: bool) -> Destination:
-    return TopicAdmin(settings).examine(topic, with_letters)
+    with closing(TopicAdmin(settings)) as admin:
+        return admin.examine(topic, with_letters)
 
 
 class TopicAdmin:
@@ -37,6 +39,10 @@ class TopicAdmin:
         }
         self._config = quiet | client_config(settings)
         self._client = AdminClient(self._config)
+
+    def close(self) -> None:
+        """Or a traceback could keep the client until after a fork, and the child hang as it frees it."""
+        del self._client
 
     def examine(self, topic: str, with_letters: bool) -> Destination:
         if not self.exists(topic):

@@ -32,6 +32,14 @@ class Destination:
     letter_bytes: int = KAFKA_DEFAULT_RECORD_BYTES
     letter_problem: str | None = None
     """Why dead letters cannot be written just now."""
+    in_doubt: bool = False
+    """A record was too large, so the topic's limit is worth reading again."""
+    awaiting_claims: int = 0
+    """Events that wait for the uniqueness store. No later event may pass them."""
+
+    def update(self, found: "Destination") -> None:
+        self.record_bytes, self.letter_bytes = found.record_bytes, found.letter_bytes
+        self.letter_problem, self.in_doubt = found.letter_problem, False
 
 
 class Parcel(Protocol):
@@ -64,4 +72,4 @@ class Transport(Protocol):
         """Carry on in the running event loop, after the last one has ended."""
 
     async def close(self) -> None:
-        """Settle every parcel, within the delivery timeout."""
+        """Settle every parcel, within the delivery timeout. May be called again."""

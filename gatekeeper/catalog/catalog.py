@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -33,12 +34,14 @@ class Catalog:
         self.routes: dict[str, Route] = {}
         self._settings = settings
         self._metrics = metrics
+        metrics.consumers = source.consumers
         self._on_change = on_change
         self._cache = None
         if settings.cache_dir is not None and source.client is not None:
             self._cache = ContractCache(settings.cache_dir, source.client.url, settings.env)
         self._loading: dict[str, asyncio.Task[Route]] = {}
-        self._stamp: object = None
+        self._stamps: dict[str, object] = {}
+        """The source's stamp from just before each topic was last refreshed."""
         self._last_complaint: dict[str, str] = {}
 
     async def route(self, topic: str) -> Route:
@@ -47,19 +50,20 @@ class Catalog:
             return self.routes[topic]
         if not (isinstance(topic, str) and _TOPIC_NAME.fullmatch(topic)):
             raise NoContract("a topic's name is 1 to 249 letters, digits, dots, underscores or hyphens")
-        if topic not in self._loading:
+        task = self._loading.get(topic)
+        if task is None or task.done() or task.get_loop() is not asyncio.get_running_loop():
             task = self._loading[topic] = asyncio.create_task(self._load(topic))
-            task.add_done_callback(lambda _: self._loading.pop(topic).cancelled() or task.exception())
-        return await asyncio.shield(self._loading[topic])
+            task.add_done_callback(partial(self._loaded, topic))
+        return await asyncio.shield(task)
 
     async def refresh(self) -> None:
         """Take up new versions. Logs what goes wrong, and keeps what works."""
         try:
             stamp = await self._ask(self.source.stamp())
-            if stamp is None or stamp != self._stamp:
-                for topic in list(self.routes):
+            for topic in list(self.routes):
+                if stamp is None or stamp != self._stamps.get(topic):
                     await self._refresh_topic(topic)
-            self._stamp = stamp
+                    self._stamps[topic] = stamp
             self._last_complaint.pop("", None)
         except InputError as error:
             self._complain("", f"keeping the contracts in use: {error}")
@@ -76,8 +80,15 @@ class Catalog:
                 )
             route = await asyncio.to_thread(Route, topic, versions, _today(), self._settings, self._metrics)
         self.routes[topic] = route
+        self._stamps.pop(topic, None)
         route.take_effect()
         return route
+
+    def _loaded(self, topic: str, task: asyncio.Task[Route]) -> None:
+        if self._loading.get(topic) is task:
+            del self._loading[topic]
+        if not task.cancelled():
+            task.exception()  # or asyncio would log it where every waiter has left
 
     async def _fetch_or_recall(self, topic: str) -> list[Registered]:
         try:
@@ -88,7 +99,6 @@ class Catalog:
                 message = f"no contract is known for '{topic}' yet: {outage}"
                 raise NoContract(message, code="registry_unavailable", retriable=True) from None
             log.warning("using the cached contract for '%s': %s", topic, outage)
-            self._stamp = None
             return self.source.recall(topic, cached)
 
     async def _fetch(self, topic: str) -> list[Registered]:
