@@ -203,8 +203,8 @@ def test_keys_and_environments_have_subjects_too(api):
     assert api(f"GET /schemas/ids/{served['schema_id']}/subjects") == ["orders-value", "test.orders-value"]
     assert api(f"GET /schemas/ids/{served['key_schema_id']}/subjects") == ["orders-key", "test.orders-key"]
 
-    neighbour = contract(V2, contract_id="refunds", topic="orders", subject="refunds")
-    other_key = key | {"schema_source": {"type": "AVRO", "text": '"long"'}}
+    neighbour = contract(V1_1, contract_id="refunds", topic="orders", subject="refunds")
+    other_key = key | {"schema_source": {"type": "AVRO", "text": json.dumps(record("Key", id="string"))}}
     assert api.code(PUSH, bundle(neighbour | {"key": other_key})) == 409
     api(PUSH, bundle(neighbour | {"key": key}))
     assert [each["key_schema_id"] for each in api("GET /api/v1/topics/orders")["contracts"]] == [

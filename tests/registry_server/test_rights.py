@@ -24,6 +24,7 @@ RIGHTS = {
     "shop": {"write": {"owners": ["shop"]}},
     "bank": {"write": {"owners": ["bank"]}},
 }
+BODIES = {PUSH: bundle(contract(V1)), "POST /api/v1/relays": {"source": "raw", "target": "orders"}}
 OPEN = {"GET /healthz", "GET /readyz", "GET /metrics", "GET /associations/resources/1/1"}
 READING_POSTS = {
     "POST /subjects/1",
@@ -44,9 +45,7 @@ def test_each_route_takes_the_right_that_it_should(users):
     impostor = Api(users.nobody.url, basic("admin", "wrong"))
     for route in ROUTES:
         request = f"{route.method} {re.sub('{[a-z]+}', '1', route.path)}"
-        body = (
-            bundle(contract(V1)) if request == PUSH else body_of(V1, mode="READONLY") if route.body else None
-        )
+        body = BODIES.get(request, body_of(V1, mode="READONLY")) if route.body else None
         statuses = [
             user.send(request, body).status for user in (users.nobody, impostor, users.sender, users.reader)
         ]
