@@ -22,7 +22,7 @@ HIDDEN = Wildcard.HIDDEN
 Step: TypeAlias = str | int | Wildcard
 FieldPath: TypeAlias = tuple[Step, ...]
 
-_MOST_PLACES = 200_000
+_MOST_PLACES = 100_000
 _PLAIN_NAME = re.compile(r"[^\W\d][\w-]*")
 _JSON_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _STEP = re.compile(rf"(?:^|\.)(?P<name>[^.\[\]]+)|\[\*?\]|\[(?P<quoted>{_JSON_STRING})\]")

@@ -75,9 +75,28 @@ def open_shop(api):
     head, marker, tail = orders["schema_source"]["text"].partition('    {"name": "coupon"')
     source = orders["schema_source"] | {"text": f"{head}    {json.dumps(note)},\n{marker}{tail}"}
     newer = {"version": "1.1.0", "schema_source": source, "sla": orders["sla"] | {"freshness_seconds": 600}}
-    api("POST /api/v1/push", bundle(orders | newer))
+    push(api, orders | newer)
     api("POST /api/v1/relays", {"source": "orders.raw", "target": "orders.created"})
     api.register("address", record("Address", city="string"))
     for fields in ({}, {"weight": ("int", 0)}):
         shipment = record("Shipment", id="string", to="Address", **fields)
         api.register("shipments-value", shipment, references=[reference("Address", "address")])
+
+
+def push(api, *contracts, consumers=()):
+    api("POST /api/v1/push", bundle(*contracts, consumers=consumers))
+
+
+def consumer(name, *contract_ids, **members):
+    reads = [{"contract": each} for each in contract_ids]
+    return {"consumer": name, "team": "readers", "reads": reads} | members
+
+
+def crawl(api):
+    """Every page that links lead to from the list."""
+    pages, waiting = {}, ["/ui/"]
+    while waiting:
+        if (path := waiting.pop()) not in pages:
+            pages[path] = Page(api, path)
+            waiting += pages[path].links()
+    return list(pages.values())

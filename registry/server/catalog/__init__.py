@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from registry.server.catalog.flows import GRAPH, GraphCache
 from registry.server.catalog.index import INDEX, IndexCache
 from registry.server.catalog.pages import routes
 from registry.server.catalog.rendering import refusal_page
@@ -12,7 +13,7 @@ __all__ = ["mount"]
 
 
 def mount(app: web.Application, service: Service) -> None:
-    app[INDEX] = IndexCache()
+    app[INDEX], app[GRAPH] = IndexCache(), GraphCache(service)
     for route in routes:
         dispatch = dispatcher(service, route, refusal_page)
         for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):

@@ -92,6 +92,7 @@ class SubjectHistory:
         if not self.versions:
             raise Refusal(Code.NO_ROUTE, f"There is no subject named {name}", search=name)
         self.current = self.versions[-1]
+        self.owners = transaction.contracts.owners(self.name)
 
     def edition(self, version: str | None) -> Edition:
         version = _known(self, version)

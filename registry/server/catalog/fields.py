@@ -1,19 +1,23 @@
 """A schema's fields as the rows of a table."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cache
+from typing import Any
 
 from registry.contracts.model import Contract, Treatment
 from registry.errors import InputError
 from registry.formats import parse_schema
-from registry.formats.json_text import to_plain_json
+from registry.formats.json_text import dumps, to_plain_json
 from registry.limits import Limits
 from registry.paths import EACH, FieldPath, parse_path, path_text, walk_fields
-from registry.server.catalog.texts import brief
-from registry.shapes import Field, Shape
+from registry.shapes import Field, Kind, Shape
 
 _MOST_ROWS = 500
 _MOST_SYMBOLS = 20
+_LONGEST_TEXT = 200
+_NAMESPACE = re.compile(r"\b(?:\w+\.)+(?=\w)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +30,7 @@ class FieldRow:
     is_key: bool
     treatment: Treatment | None
     description: str
-    details: list[tuple[str, str]]
+    details: dict[str, str]
 
 
 @dataclass(slots=True)
@@ -41,12 +45,13 @@ def field_table(contract: Contract, limits: Limits) -> FieldTable:
     table = FieldTable()
     tags = {parse_path(path): treatment for path, treatment in contract.pii.items()}
     keys = set(map(parse_path, contract.key.fields if contract.key else ()))
+    details = cache(_details)  # one field may stand at many paths
     try:
         table.root = parse_schema(contract.schema_source, limits).shape
         for path, declared in walk_fields(table.root):
             if len(table.rows) == _MOST_ROWS:
                 return table
-            table.rows.append(_row(path, declared, path in keys, _treatment(path, tags)))
+            table.rows.append(_row(path, declared, path in keys, _treatment(path, tags), details(declared)))
     except (InputError, RecursionError):
         return table
     table.is_whole = True
@@ -59,28 +64,47 @@ def _treatment(path: FieldPath, tags: dict[FieldPath, Treatment]) -> Treatment |
     return next((tags[place] for place in places if place in tags), None)
 
 
-def _row(path: FieldPath, declared: Field, is_key: bool, treatment: Treatment | None) -> FieldRow:
+def _row(
+    path: FieldPath, declared: Field, is_key: bool, treatment: Treatment | None, details: dict[str, str]
+) -> FieldRow:
     shape, parent = declared.shape, path_text(path[:-1])
     return FieldRow(
         parent,
         path_text(path).removeprefix(parent),
-        shape.label or shape.kind,
+        _type_name(shape),
         declared.required and not declared.has_default,
         is_key,
         treatment,
         declared.description or shape.description,
-        list(_details(declared)),
+        details,
     )
 
 
-def _details(declared: Field) -> Iterator[tuple[str, str]]:
-    shape = declared.shape
+def _type_name(shape: Shape) -> str:
+    """Without namespaces, and with what a list or a map holds."""
+    held = shape.items if shape.kind in (Kind.LIST, Kind.MAP) else None
+    labels = [each.label or each.kind for each in (shape, held) if each]
+    if labels[-1] in labels[0]:
+        del labels[1:]
+    return _NAMESPACE.sub("", " of ".join(labels)[:_LONGEST_TEXT])
+
+
+def _details(declared: Field) -> dict[str, str]:
+    shape, details = declared.shape, {}
     if shape.symbols:
-        more = f" and {len(shape.symbols) - _MOST_SYMBOLS:,} more" * (len(shape.symbols) > _MOST_SYMBOLS)
-        yield "one of", ", ".join(map(brief, shape.symbols[:_MOST_SYMBOLS])) + more
+        left_out = len(shape.symbols) - _MOST_SYMBOLS
+        listed = ", ".join(map(_brief, shape.symbols[:_MOST_SYMBOLS]))
+        details["one of"] = f"{listed} and {left_out:,} more" if left_out > 0 else listed
     if shape.format:
-        yield "format", shape.format
-    for name, limit in shape.constraints.items():
-        yield name, brief(limit)
+        details["format"] = shape.format
+    details |= {name: _brief(limit) for name, limit in shape.constraints.items()}
     if declared.has_default and declared.default is not None:
-        yield "default", brief(to_plain_json(declared.default))
+        details["default"] = _brief(declared.default)
+    return details
+
+
+def _brief(value: Any) -> str:
+    """A value on one line, and text without its quotes."""
+    plain = value if isinstance(value, Decimal) else to_plain_json(value)
+    text = plain if isinstance(plain, str) and plain else dumps(plain).decode()
+    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"

@@ -1,12 +1,39 @@
 """The graph in pictures that can be read: a large one is searched, and split into pages."""
 
+import threading
 from dataclasses import dataclass
+
+from aiohttp import web
 
 from registry.evolution.graph import Edge, Graph, Node
 from registry.server.catalog.layout import Picture, lay_out
 from registry.server.catalog.portions import Page, Search, page_of, searchable
+from registry.server.graph import current_graph
+from registry.server.service import Service
 
 _PARTS_IN_A_PICTURE = 60
+
+
+class GraphCache:
+    """Building the graph reads every contract version, so it is kept until the store or Kafka changes."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._graph = Graph()
+        self._built_from: object = None
+        self._building = threading.Lock()
+
+    def current(self) -> Graph:
+        with self._service.store.read() as transaction:
+            revision = transaction.revision()
+        state = revision, self._service.observe_groups()
+        with self._building:
+            if state != self._built_from:
+                self._graph, self._built_from = current_graph(self._service), state
+            return self._graph
+
+
+GRAPH = web.AppKey("catalog_graph", GraphCache)
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,8 @@ class Listed(NamedTuple):
         if self.summary is None:
             return None
         sunset = self.summary["sunset"] and date.fromisoformat(self.summary["sunset"])
-        return Contract.model_construct(**self.summary | {"sunset": sunset}).status_on(today())
+        state: Document = {"status": self.summary["status"], "sunset": sunset}
+        return Contract.model_construct(**state).status_on(today())
 
 
 class Reader(NamedTuple):

@@ -3,8 +3,8 @@
 An edge that skips columns gets a thin slot in each of them, and so never runs behind a box.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from statistics import fmean
@@ -18,8 +18,8 @@ _GAP = 16
 _MARGIN = 30
 _SWEEPS = 3
 _LONERS_IN_A_ROW = 3
-# Two nodes may be joined by an edge of each kind.
-_SHIFTS = {"declared": 0, "inferred": -12, "observed": 12}
+_SHIFTS = (0, 10, -10, 20, -20)
+"""From the middle of a box, for the edges that join the same two."""
 
 
 class Box(NamedTuple):
@@ -67,7 +67,7 @@ def lay_out(nodes: Sequence[Node], edges: Sequence[Edge]) -> Picture:
         max((box.x for box in boxes), default=0) + BOX_WIDTH + _MARGIN,
         max([bottom - _GAP * 2, *(box.y + BOX_HEIGHT for box in boxes)]) + _MARGIN,
         boxes,
-        [Arrow(edge, _path(route, _SHIFTS[edge.kind])) for edge, route in zip(edges, routes, strict=True)],
+        list(_arrows(edges, routes)),
     )
 
 
@@ -86,6 +86,9 @@ def _columns(edges: Sequence[Edge]) -> dict[str, int]:
 
     for edge in edges:
         place(edge.target)
+    for node in columns:
+        if not sources[node]:  # nothing feeds it, so it may stand next to what it feeds
+            columns[node] = min(columns[edge.target] for edge in edges if edge.source == node) - 1
     return columns
 
 
@@ -136,12 +139,19 @@ def _stack(column: list[_Slot]) -> None:
         slot.middle = start + offset
 
 
+def _arrows(edges: Sequence[Edge], routes: Sequence[list[_Slot]]) -> Iterator[Arrow]:
+    drawn: Counter[frozenset[str]] = Counter()
+    for edge, route in zip(edges, routes, strict=True):
+        ends = frozenset((edge.source, edge.target))
+        yield Arrow(edge, _path(route, _SHIFTS[drawn[ends] % len(_SHIFTS)]))
+        drawn[ends] += 1
+
+
 def _path(route: Sequence[_Slot], shift: int) -> str:
     first, last = route[0], route[-1]
     if first is last:
         return f"M{first.x + BOX_WIDTH},{first.middle - 18:.0f} c28,-4 28,20 0,16"
     way_in, way_out = (0, BOX_WIDTH) if first.column < last.column else (BOX_WIDTH, 0)
-    shift = shift if way_out else -shift  # an edge and its opposite stay apart
     steps = [f"M{first.x + way_out},{first.middle + shift:.0f}"]
     for slot, following in pairwise(route):
         y0, y1 = (round(each.middle + (shift if each.height else 0)) for each in (slot, following))

@@ -16,12 +16,11 @@ from registry.server.catalog.editions import (
     versions_near,
 )
 from registry.server.catalog.fields import field_table
-from registry.server.catalog.flows import flows_of
+from registry.server.catalog.flows import GRAPH, flows_of
 from registry.server.catalog.index import INDEX, matching, readers_by_contract
 from registry.server.catalog.portions import Search, page_of
 from registry.server.catalog.rendering import asset, render
 from registry.server.catalog.texts import changed_files, schema_files, terms_text
-from registry.server.graph import current_graph
 from registry.server.routes import Needs, Routes
 from registry.server.service import Lane
 from registry.store import Transaction
@@ -46,7 +45,7 @@ def list_page(call: Call) -> web.Response:
         page = page_of(listed, call.count("page"), _ROWS_ON_A_PAGE)
         subjects = (each.name for each in page.items if each.kind == "subject")
         latest = {name: transaction.versions.latest(name) for name in subjects}
-    values = {"search": search.text, "kind": kind if kind in found else None, "found": found}
+    values: dict[str, Any] = {"search": search.text, "kind": kind if kind in found else None, "found": found}
     return render(call.request, "list", index=index, page=page, latest=latest, **values)
 
 
@@ -65,14 +64,13 @@ def subject_page(call: Call) -> web.Response:
     with call.read() as transaction:
         history = SubjectHistory(transaction, call.part("subject"), call.service.limits)
         edition = history.edition(call.text("version"))
-        owners = transaction.contracts.owners(history.name)
         referrers = transaction.versions.referring_to(history.name, int(edition.version))
     references = [
         (reference, str(Subject.parse(reference.subject, history.subject.context)))
         for reference in (edition.stored.references if edition.stored else ())
     ]
     live = [place for place in referrers if not place.deleted]
-    return _overview(call, history, edition, owners=owners, references=references, referrers=live)
+    return _overview(call, history, edition, references=references, referrers=live)
 
 
 @routes.add(f"GET {_CONTRACT}/compare", lane=Lane.BROWSING)
@@ -85,7 +83,8 @@ def compare_page(call: Call) -> web.Response:
     problem = old.problem or new.problem
     differences = [] if problem else compare(old.contract, new.contract, call.service.limits)
     old_files, new_files = (
-        {"Terms": terms_text(each.contract), **schema_files(each.contract)} for each in (old, new)
+        {"Terms": "" if problem else terms_text(each.contract), **schema_files(each.contract)}
+        for each in (old, new)
     )
     values = {"old": old, "old_versions": versions_near(history, old.version), "problem": problem}
     changes = {"differences": differences, "bump": required_bump(differences)}
@@ -117,7 +116,7 @@ async def validate_event(call: Call) -> web.StreamResponse:
 @routes.add("GET /ui/graph", lane=Lane.BROWSING)
 def graph_page(call: Call) -> web.Response:
     search = Search(call.text("q"))
-    flows = flows_of(current_graph(call.service), search, call.count("page"))
+    flows = flows_of(call.request.app[GRAPH].current(), search, call.count("page"))
     return render(call.request, "graph", flows=flows, search=search.text)
 
 
@@ -125,7 +124,9 @@ def graph_page(call: Call) -> web.Response:
 def neighbours_page(call: Call) -> web.Response:
     with call.read() as transaction:
         history = _history(call, transaction)
-    flows = flows_of(current_graph(call.service).around([history.name]), Search(None), call.count("page"))
+    flows = flows_of(
+        call.request.app[GRAPH].current().around([history.name]), Search(None), call.count("page")
+    )
     return _tab(call, "neighbours", history, history.edition(call.text("version")), flows=flows)
 
 

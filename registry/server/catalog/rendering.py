@@ -17,7 +17,7 @@ from registry.contracts.durations import duration_text
 from registry.exports.native import percent
 from registry.exports.writing import json_text
 from registry.formats import FORMAT_NAMES
-from registry.paths import json_path
+from registry.paths import path_text
 from registry.server.catalog import layout
 from registry.server.catalog.index import today
 from registry.server.catalog.links import Links
@@ -88,7 +88,7 @@ def _environment() -> Environment:
         duration=duration_text,
         format_name=FORMAT_NAMES.get,
         json=json_text,
-        json_path=json_path,
+        path_text=path_text,
         listing=_listing,
         number="{:,.15g}".format,
         percent=percent,

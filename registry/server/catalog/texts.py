@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Any, Literal, NamedTuple
 
 from registry.contracts.model import Contract, Rule
@@ -29,15 +30,13 @@ class Line(NamedTuple):
     text: str = ""
 
 
-def brief(value: Any) -> str:
-    """A JSON value on one line, and text without its quotes."""
-    return (value if isinstance(value, str) and value else " ".join(json_text(value).split()))[:200]
-
-
 def schema_files(contract: Contract) -> dict[str, str]:
     """The schema, the key's schema and the first files that they refer to, by title."""
     key_source = contract.key.schema_source if contract.key else None
-    waiting = [("Schema", contract.schema_source), *([("Key schema", key_source)] if key_source else [])]
+    waiting = [
+        ("Value schema", contract.schema_source),
+        *([("Key schema", key_source)] if key_source else []),
+    ]
     files: dict[str, str] = {}
     while waiting and len(files) < _MOST_FILES:
         title, source = waiting.pop(0)
@@ -94,10 +93,14 @@ def _changed_lines(old_text: str, new_text: str) -> list[Line]:
     return lines
 
 
+def _shared_start(old: Sequence[str], new: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(eq, old, new)))
+
+
 def _alignment(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[str, range, range]]:
     """Stretches of both texts. A middle that is too long to align counts as replaced."""
-    start = len(commonprefix([old, new]))
-    end = len(commonprefix([old[start:][::-1], new[start:][::-1]]))
+    start = _shared_start(old, new)
+    end = _shared_start(old[start:][::-1], new[start:][::-1])
     old_end, new_end = len(old) - end, len(new) - end
     yield "equal", range(start), range(start)
     if max(old_end, new_end) - start > _MOST_ALIGNED_LINES:
