@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint format constraints
+.PHONY: demo test soak lint format constraints
 
 demo: .venv/.runtime
 	$(BIN)/gatekeeper demo
@@ -10,6 +10,10 @@ demo: .venv/.runtime
 # Three workers keep two cores busy, as many tests wait on a server. A file's tests share its servers.
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+# The fault suite at length, printing what became of its events.
+soak: .venv/.dev
+	SOAK=1 $(BIN)/pytest --capture no --timeout 900 --verbose tests/faults/test_cluster.py tests/faults/test_load.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check
