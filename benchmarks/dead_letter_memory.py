@@ -4,17 +4,16 @@ python -m benchmarks.dead_letter_memory [LETTERS ...]
 """
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from benchmarks.peak_memory import peak_megabytes
 from registry.contracts.loading import load_contract
 from tests.support.commands import command, environment
 from tests.support.customers import customer
@@ -37,25 +36,20 @@ def letters(scene: Scene, count: int) -> Iterator[dict[str, Any]]:
 
 def measure(scene: Scene, *arguments: str) -> tuple[float, float, Any, int]:
     """Peak megabytes, seconds, the first line printed and the number of lines."""
-    started, peak = time.monotonic(), 0
+    started = time.monotonic()
     with tempfile.TemporaryFile() as output:
         child = subprocess.Popen(
             command("gatekeeper", "dlq", *arguments, scene.topic, "--format", "json"),
             env=environment(scene.env()),
             stdout=output,
         )
-        # Not getrusage, whose peak for a child includes this process's memory at the fork.
-        while child.poll() is None:
-            time.sleep(0.05)
-            with suppress(OSError):
-                if found := re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{child.pid}/status").read_text()):
-                    peak = int(found[1])
+        peak = peak_megabytes(child)
         if child.returncode:
             sys.exit(f"gatekeeper dlq {arguments[0]} exited with {child.returncode}")
         seconds = time.monotonic() - started
         output.seek(0)
         first = output.readline()
-        return peak / 1024, seconds, json.loads(first), 1 + sum(1 for _ in output)
+        return peak, seconds, json.loads(first), 1 + sum(1 for _ in output)
 
 
 def peaks(kafka: Topics, count: int) -> dict[str, float]:

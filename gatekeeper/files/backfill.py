@@ -3,12 +3,11 @@
 import asyncio
 import queue
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from time import time
-from typing import NamedTuple, get_args
+from typing import NamedTuple, TypeAlias, get_args
 
 from gatekeeper.dispatcher import Dispatcher
 from gatekeeper.errors import ContractViolation, GatekeeperError, Outcome
@@ -19,9 +18,12 @@ from gatekeeper.uniqueness.scratch import ScratchStore
 from registry.event_files import Entry
 from registry.violations import Violation
 
+_Read: TypeAlias = Entry | Exception | None
+
 _MOST_IN_FLIGHT = 2000
 _READ_AHEAD = 200
 _PAUSE = 0.001
+_OUTCOMES: dict[str, Outcome] = {"warn": "published", "dead_letter": "dead_lettered", "reject": "refused"}
 
 
 class Remark(NamedTuple):
@@ -56,24 +58,24 @@ class Backfill:
     async def send(self, entries: Iterable[Entry], stop: asyncio.Event) -> None:
         """Outcomes may still be due when this returns. Closing the dispatcher waits for them."""
         ahead = _read_ahead(entries)
+        ready: deque[_Read] = deque()
         while not (stop.is_set() or self.failure or self.reached_end):
-            with suppress(queue.Empty):
-                self._send_some(ahead)
-            await asyncio.sleep(_PAUSE if ahead.empty() or not self._has_room() else 0)
+            if not ready:  # all at once, or the threads would take turns at every event
+                ready.extend(ahead.get_nowait() for _ in range(ahead.qsize()))
+            is_waiting = not (ready and self._has_room())
+            while ready and self._has_room() and not self.failure:
+                self._take(ready.popleft())
+            await asyncio.sleep(_PAUSE if is_waiting else 0)
 
     def _has_room(self) -> bool:
         return self.in_flight < self._most_in_flight and not self._dispatcher.congested
 
-    def _send_some(self, ahead: queue.Queue[Entry | Exception | None]) -> None:
-        for _ in range(_READ_AHEAD):
-            if self.failure or not self._has_room():
-                return
-            entry = ahead.get_nowait()
-            if not isinstance(entry, Entry):
-                self.failure, self.reached_end = entry, entry is None
-                return
-            self._send(entry)
+    def _take(self, read: _Read) -> None:
+        if isinstance(read, Entry):
+            self._send(read)
             self.read += 1
+        else:
+            self.failure, self.reached_end = read, read is None
 
     def _send(self, entry: Entry) -> None:
         gate = self._gate
@@ -82,12 +84,7 @@ class Backfill:
             self._settle(entry.line, "refused", entry.violations)
         elif self._judge is not None:
             line, violations, warnings = self._judge.verdict(entry)
-            outcomes: dict[str, Outcome] = {
-                "warn": "published",
-                "dead_letter": "dead_lettered",
-                "reject": "refused",
-            }
-            self._settle(line, outcomes[gate.validator.action_for(violations)], [*violations, *warnings])
+            self._settle(line, _OUTCOMES[gate.validator.action_for(violations)], [*violations, *warnings])
         else:
             # Pinned, as the file's cells were typed by this version.
             event = Event(entry.event, contract=gate.contract.contract_id, version=gate.version)
@@ -118,9 +115,9 @@ class Backfill:
             self._remark(Remark(line, outcome, reasons))
 
 
-def _read_ahead(entries: Iterable[Entry]) -> queue.Queue[Entry | Exception | None]:
+def _read_ahead(entries: Iterable[Entry]) -> queue.Queue[_Read]:
     """The entries, then None or the error. A thread, so that a silent pipe holds up no acknowledgement."""
-    ahead: queue.Queue[Entry | Exception | None] = queue.Queue(_READ_AHEAD)
+    ahead: queue.Queue[_Read] = queue.Queue(_READ_AHEAD)
 
     def read() -> None:
         try:

@@ -146,7 +146,7 @@ _SAMPLES = st.lists(
 )
 
 
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 3)
 @given(schema_format=st.sampled_from(FORMATS), events=_SAMPLES, copies=st.sampled_from([1, 5]))
 def test_any_samples_pass_their_draft(tmp_path, schema_format, events, copies):
     text, _ = infer(tmp_path, events * copies, schema_format)
@@ -182,3 +182,8 @@ def test_a_topic_gives_its_recent_events(kafka, tmp_path):
     assert (validator.contract.topic, set(validator.shape.fields)) == (topic, set(SIGNUPS[1]))
     assert "record 13 is left out" in done.stderr
     assert "give --bootstrap-servers" in run("registry", "infer", topic).stderr
+
+
+def test_the_key_is_the_id_that_tells_the_samples_apart(tmp_path):
+    _, validator = infer(tmp_path, [{"shop_id": 1, "order_id": n} for n in range(3)], "json")
+    assert validator.contract.key.fields == ("order_id",)

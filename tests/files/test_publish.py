@@ -135,3 +135,9 @@ def test_a_dry_run_registers_nothing_and_an_ambiguous_cell_that_would_pass_is_re
     assert done.stdout.startswith("2 read = 1 published + 0 dead-lettered + 1 refused")
     unknown = run("gatekeeper", "publish", "others", "-", *flags, input="{}")
     assert (unknown.returncode, unknown.stdout) == (2, "")
+
+
+def test_a_shared_store_catches_what_an_earlier_run_published(backfill, redis_url):
+    assert backfill.run(lines(orders(2)), "--state-url", redis_url).returncode == 0
+    again = backfill.run(lines(orders(3)), "--state-url", redis_url)
+    assert again.stdout.startswith("3 read = 1 published + 2 dead-lettered")

@@ -19,7 +19,7 @@ from registry.validation import Validator
 SchemaFormat: TypeAlias = Literal["json", "avro", "protobuf"]
 
 _COMMENTS = {
-    "key": "Events with one key keep their order. This is the first id that every sample has.",
+    "key": "Events with one key keep their order. Every sample has this id.",
     "rename": "Names that the format cannot spell. Senders may go on using them.",
     "schema": "A field is required if every sample has a value for it.",
     "quality": "Suggestions that held for every sample. They only warn: remove `on_failure` to enforce one.",

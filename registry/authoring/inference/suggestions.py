@@ -15,11 +15,14 @@ _EPOCH_MILLISECONDS = range(10**12, 4 * 10**12)
 
 
 def key_field(fields: dict[str, Guess]) -> str | None:
-    for name, guess in fields.items():
-        is_plain = guess.only is not None and guess.only.sort in ("string", "uuid", "integer")
-        if is_plain and words(name)[-1:] in (["id"], ["uuid"]) and not (guess.is_optional or guess.personal):
-            return name
-    return None
+    """Of the ids that every sample has, the one with the most values."""
+    ids = [name for name, guess in fields.items() if _is_id(name, guess)]
+    return max(ids, key=lambda name: (len(set(fields[name].values)), name == "id"), default=None)
+
+
+def _is_id(name: str, guess: Guess) -> bool:
+    is_plain = guess.only is not None and guess.only.sort in ("string", "uuid", "integer")
+    return is_plain and words(name)[-1:] in (["id"], ["uuid"]) and not (guess.is_optional or guess.personal)
 
 
 def event_time(fields: dict[str, Guess]) -> str | None:
