@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -20,7 +21,7 @@ from registry.contracts.loading import load_bundle
 from registry.contracts.model import Bundle
 from registry.errors import InputError
 from registry.evolution.report import Report
-from registry.evolution.verdict import Baseline, acknowledge, judge
+from registry.evolution.verdict import Baseline, acknowledge, as_acknowledged, judge
 
 _TIMEOUT_SECONDS = 60
 
@@ -71,6 +72,7 @@ def check(
         baseline, name = from_registry(client, proposal), client.url
     else:
         baseline, name = _from_files(against, paths, proposal)
+        baseline = replace(baseline, versions=as_acknowledged(baseline.versions, now))
     if consent is not None:
         proposal = acknowledge(proposal, baseline, now, allow_breaking or (), consent)
     verdict = judge(proposal, baseline, now)

@@ -57,7 +57,10 @@ class Sampler:
         from registry.kafka.recent import recent_events  # slow to import
 
         config = kafka_config(self.brokers, self.kafka)
-        return recent_events(config, source, self.size, self.registry, contract.schema_source.type)
+        events = recent_events(config, source, self.size, self.registry, contract.schema_source.type)
+        if all(isinstance(event, InvalidEvent) for event in events):
+            raise InputError(f"no record of '{source}' can be read: {events[0].violations[0].message}")
+        return events
 
 
 def _newest(steps: Sequence[Step], argument: str) -> Contract:

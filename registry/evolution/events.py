@@ -45,7 +45,7 @@ class EventMaker:
 
     def accepts(self, event: Any) -> bool:
         validator = self.side.validator
-        return validator.action_for(validator.check(event, self._now)[2]) == "warn"
+        return event is not ABSENT and validator.action_for(validator.check(event, self._now)[2]) == "warn"
 
     def mended(self, event: Any, keep: Sequence[FieldPath] = ()) -> Any:
         """The nearest event that passes, with the fields in `keep` left alone. ABSENT if none is found."""

@@ -41,6 +41,37 @@ def judge(
     """Witnesses decide nothing, so `prove=False` gives the same verdict sooner."""
     readership = Readership([*baseline.consumers, *proposal.consumers], baseline.observed)
     published, proposed = by_contract(baseline.versions), by_contract(proposal.contracts)
+    readings = defaultdict(list)
+    for consumer in proposal.consumers:
+        for reading in consumer.reads:
+            readings[reading.contract].append((consumer, reading))
+    steps: list[Step] = []
+    reports: list[ContractReport] = []
+    for name in sorted(published.keys() | proposed.keys() | readings.keys()):
+        lineage = Lineage(published[name], readership, now, prove=prove, limits=limits)
+        own = [lineage.step_to(contract) for contract in proposed[name]]
+        losses = list(
+            lineage.losses([each for each in published[name] if each.label in baseline.replaced], own)
+        )
+        versions = sorted(published[name] + proposed[name], key=lambda each: each.semver)
+        faults = tuple(
+            fault for entry in readings[name] for fault in reading_faults(*entry, versions, limits)
+        )
+        steps += own
+        reports += _with_faults(name, [*losses, *(step.report for step in own)], faults)
+    return Verdict(Report(ok=not any(each.is_blocked for each in reports), contracts=tuple(reports)), steps)
+
+
+def acknowledged(self) -> list[tuple[Contract, Acknowledgement]]:
+    return [(step.contract, step.acknowledgement) for step in self.steps if step.acknowledgement]
+
+
+def judge(
+    proposal: Bundle, baseline: Baseline, now: float, *, prove: bool = True, limits: Limits = DEFAULT_LIMITS
+) -> Verdict:
+    """Witnesses decide nothing, so `prove=False` gives the same verdict sooner."""
+    readership = Readership([*baseline.consumers, *proposal.consumers], baseline.observed)
+    published, proposed = by_contract(baseline.versions), by_contract(proposal.contracts)
     steps: list[Step] = []
     reports: dict[str, list[ContractReport]] = defaultdict(list)
     for contract_id in sorted(published.keys() | proposed.keys()):
@@ -98,6 +129,11 @@ def by_contract(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
     return grouped
 
 
-def _attach(reports: list[ContractReport], contract_id: str, findings: tuple[Finding, ...]) -> None:
-    last = reports.pop() if reports else ContractReport(contract=contract_id)
-    reports.append(last.model_copy(update={"findings": last.findings + findings}))
+def _with_faults(
+    name: str, reports: list[ContractReport], faults: tuple[Finding, ...]
+) -> list[ContractReport]:
+    """What is wrong with a contract's consumers stands under its newest version."""
+    if not faults:
+        return reports
+    *others, last = reports or [ContractReport(contract=name)]
+    return [*others, last.model_copy(update={"findings": last.findings + faults})]

@@ -30,7 +30,7 @@ class Prover:
         old = EventMaker(difference.since, self._now) if difference.since else self._old
         for lead in difference.leads:
             writer, reader = (old, self._new) if lead.written_under == "old" else (self._new, old)
-            trial = _Trial(writer, reader.side, difference, lead, self._now)
+            trial = _Trial(writer, reader, difference, lead, self._now)
             if writer.base is not ABSENT and (witness := trial.run()):
                 return witness
         return None
@@ -40,16 +40,23 @@ class _Trial:
     """The search for one witness, in one direction."""
 
     def __init__(
-        self, writer: EventMaker, reader: Side, difference: Difference, lead: Lead, now: float
+        self, writer: EventMaker, reader: EventMaker, difference: Difference, lead: Lead, now: float
     ) -> None:
         self._writer = writer
-        self._reader = reader
+        self._reader = reader.side
         self._difference = difference
         self._lead = lead
         self._now = now
-        self._rule = next((rule for rule in reader.contract.rules if rule.name == lead.rule), None)
+        self._rule = next((rule for rule in reader.side.contract.rules if rule.name == lead.rule), None)
         self._path = path_in(lead.problem.path) if lead.problem else difference.path
-        self._fields = fields_of(self._rule, reader.shape) if self._rule else (self._path,)
+        self._fields = fields_of(self._rule, reader.side.shape) if self._rule else (self._path,)
+        # The clearest witness of a rule starts from an event that both versions accept.
+        shared = (
+            base for base in (writer.base, reader.base) if writer.accepts(base) and reader.accepts(base)
+        )
+        common = next(shared, ABSENT) if self._rule else ABSENT
+        self._is_foreign = common is ABSENT
+        self._base = writer.base if common is ABSENT else common
 
     def run(self) -> Witness | None:
         # An event that shows the difference may fail another of its own version's rules, and can be mended.
@@ -66,7 +73,7 @@ class _Trial:
         return next(filter(None, (self._verified(event) for event in mended if event is not ABSENT)), None)
 
     def _candidates(self) -> Iterator[Any]:
-        writer, base = self._writer, self._writer.base
+        writer, base = self._writer, self._base
         if self._lead.problem is not None:
             yield from writer.side.schema.witnesses(self._reader.schema, self._lead.problem, base)
         hints = [self._rule] if self._rule else []
@@ -84,15 +91,22 @@ class _Trial:
         return None
 
     def _effect(self, event: Any) -> Effect | None:
-        payload = self._writer.side.validator.check(event, self._now)[1]
+        value, payload, _ = self._writer.side.validator.check(event, self._now)
         if payload is None:
             return None
         if self._rule is not None:
             # A rule may read the clock, and the event should still fail when someone tries it.
-            verdicts = (self._reader.validator.check(event, self._now + wait)[2] for wait in (0, _SHELF_LIFE))
-            fails = (any(violation.rule == self._rule.name for violation in failed) for failed in verdicts)
-            return "rejected" if all(fails) else None
+            fails = all(self._fails_the_rule(event, value, self._now + wait) for wait in (0, _SHELF_LIFE))
+            return "rejected" if fails else None
         return self._on_reading(payload) or self._at_the_gate(event)
+
+    def _fails_the_rule(self, event: Any, value: Any, now: float) -> bool:
+        validator = self._reader.validator
+        _, payload, violations = validator.check(event, now)
+        if payload is None and self._is_foreign:
+            # The schemas differ too, so the rule is not reached. It must still be one that the event fails.
+            violations = [each for each in validator.failed_rules(value, now) if each.code == "rule_failed"]
+        return any(violation.rule == self._lead.rule for violation in violations)
 
     def _on_reading(self, payload: bytes) -> Effect | None:
         writer = self._writer.side

@@ -16,7 +16,7 @@ from registry.limits import Limits
 from registry.releases.changes import Change, Result, storable, without_descriptors
 from registry.releases.consents import new_consents, record, under_consents
 from registry.releases.placement import Placement
-from registry.releases.review import review
+from registry.releases.review import refusing_with_proof, review
 from registry.store import Store, Transaction
 from registry.store.records import Document, Release, StoredConsumer
 from registry.subjects.errors import Code, Refusal
@@ -44,7 +44,7 @@ def push(
     if afresh:
         changes = [Change(change.contract, None) for change in changes]
     contracts = [_verified(change, limits) for change in changes]  # slow, so outside the write lock
-    with store.write(principal.name) as transaction:
+    with refusing_with_proof(), store.write(principal.name) as transaction:
         if afresh:
             _forget_contracts(transaction)
         changes = under_consents(transaction, _changes(transaction, contracts))

@@ -1,6 +1,8 @@
 """The verdict on a push. It runs inside the push's transaction, before anything is stored."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 from registry.contracts.model import Bundle, Consumer
 from registry.evolution import build_graph
@@ -12,6 +14,11 @@ from registry.store import Transaction
 from registry.subjects.errors import Code, Refusal
 
 
+class _Blocked(Exception):
+    def __init__(self, prove: Callable[[], Verdict]) -> None:
+        self.prove = prove
+
+
 def review(
     transaction: Transaction,
     changes: Sequence[Change],
@@ -19,7 +26,7 @@ def review(
     groups: Mapping[str, Collection[str]],
     limits: Limits,
 ) -> Verdict:
-    """Raises a 409 with the report that `registry check` would give. `groups` are Kafka's, by topic."""
+    """The verdict of `registry check`. `groups` are Kafka's, by topic. Needs `refusing_with_proof`."""
     proposal = Bundle(contracts=tuple(change.contract for change in changes), consumers=tuple(consumers))
     concerned = {contract.contract_id for contract in proposal.contracts}
     concerned |= {reading.contract for consumer in consumers for reading in consumer.reads}
@@ -28,7 +35,18 @@ def review(
     observed = observed_consumers(build_graph(versions, declared, groups=groups)) if groups else []
     baseline, now = Baseline(versions, declared, observed), transaction.now / 1000
     verdict = judge(proposal, baseline, now, prove=False, limits=limits)
-    if verdict.report.ok:
-        return verdict
-    report = judge(proposal, baseline, now, limits=limits).report
-    raise Refusal(Code.CONFLICT, next(report.blockers()).message, **report.model_dump(mode="json"))
+    if not verdict.report.ok:
+        raise _Blocked(partial(judge, proposal, baseline, now, limits=limits))
+    return verdict
+
+
+@contextmanager
+def refusing_with_proof() -> Iterator[None]:
+    """Goes around the transaction, so that other writers need not wait while witnesses are sought."""
+    try:
+        yield
+    except _Blocked as blocked:
+        report = blocked.prove().report
+        raise Refusal(
+            Code.CONFLICT, next(report.blockers()).message, **report.model_dump(mode="json")
+        ) from None
