@@ -1,13 +1,15 @@
 import re
 from itertools import combinations
 
+from confluent_kafka import Consumer, TopicPartition
 from hypothesis import given
 from hypothesis import strategies as st
 
 from registry.evolution.graph import Edge, Node
 from registry.server.catalog.layout import BOX_HEIGHT, BOX_WIDTH, lay_out
 from tests.support.catalog import Page, consumer, push
-from tests.support.registry_api import contract, record
+from tests.support.processes import wait_until
+from tests.support.registry_api import contract, embedded, record
 
 ORDER = record(id="string")
 NODES = ".node text:first-of-type"
@@ -40,6 +42,17 @@ def test_a_large_graph_has_each_flow_on_one_page(api):
         assert first.texts(NODES) == [*names[:60], "orders"]
         assert second.texts(NODES) == [*names[60:], "orders", *loners]
     assert Page(api, "/ui/contracts/unread/graph").texts(NODES) == ["unread"]
+
+
+def test_a_group_that_starts_reading_appears_without_a_write(kafka, tmp_path):
+    topic, config = kafka.create_topic(), {"bootstrap.servers": kafka.bootstrap_servers}
+    with embedded(f"sqlite:///{tmp_path}/registry.db", kafka=config) as api:
+        push(api, contract(ORDER, topic=topic))
+        assert Page(api, "/ui/graph").texts(NODES) == ["orders"]
+        with Consumer(config | {"group.id": "undeclared"}) as group:
+            group.commit(offsets=[TopicPartition(topic, 0, 0)], asynchronous=False)
+        wait_until(lambda: Page(api, "/ui/graph").texts(NODES) == ["orders", "undeclared"])
+        assert Page(api, "/ui/graph").texts(".observed title") == [f"observed: offsets on {topic}"]
 
 
 @given(st.lists(st.tuples(st.sampled_from("abcdefghij"), st.sampled_from("abcdefghij")), max_size=20))
