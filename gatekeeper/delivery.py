@@ -1,6 +1,10 @@
 """The only caller of the Kafka producer: acknowledgements, back-pressure and outcomes.
 
 Every parcel given to `send` is settled exactly once, whatever becomes of the producer.
+
+The delivery timeout is kept here and not by librdkafka. After a timeout of its own it takes a new producer
+id, under which it resends younger records that the broker may have written: they would be there twice.
+So a producer keeps its id for life, and is given up whole when its oldest record runs out of time.
 """
 
 import asyncio
@@ -10,6 +14,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -35,6 +40,7 @@ log = logging.getLogger(__name__)
 _POLL_INTERVAL = 0.001
 _IDLE_POLL_INTERVAL = 1.0
 _SHUTDOWN_GRACE = 1.0
+_LONGEST_HOLD = 0.5
 _ANY_PARTITION = -1
 
 _open_deliveries: "weakref.WeakSet[Delivery]" = weakref.WeakSet()
@@ -43,9 +49,13 @@ _open_deliveries: "weakref.WeakSet[Delivery]" = weakref.WeakSet()
 class Delivery:
     def __init__(self, settings: Settings, **extra_config: Any) -> None:
         self._settings = settings
-        self._config = producer_config(settings) | extra_config
+        self._config = producer_config(settings) | {"message.timeout.ms": 0} | extra_config
         self._open_producer()
-        self._in_flight: set[Parcel] = set()
+        self._in_flight: dict[Parcel, float] = {}
+        """With the time of handing over, oldest first."""
+        self._hold_seconds = min(_LONGEST_HOLD, settings.delivery_timeout / 4, settings.queue_timeout / 2)
+        self._hold_from = 0.0
+        self._holding = False
         self._waiting: deque[tuple[float, Parcel]] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._polling_fast = False
@@ -62,7 +72,7 @@ class Delivery:
         return destination
 
     def send(self, parcel: Parcel) -> None:
-        if self._waiting or self._replace_producer or not self._hand_over(parcel):
+        if self._waiting or self._holding or self._replace_producer or not self._hand_over(parcel):
             self._waiting.append((time.monotonic() + self._settings.queue_timeout, parcel))
             self._poll()
         if not self._polling_fast:
@@ -111,13 +121,11 @@ class Delivery:
                 return False
             parcel.failed(refusal(error.args[0], parcel.topic))
         else:
-            self._in_flight.add(parcel)
+            self._in_flight[parcel] = time.monotonic()
         return True
 
     def _acknowledged(self, parcel: Parcel, error: KafkaError | None, message: Message) -> None:
-        try:
-            self._in_flight.remove(parcel)
-        except KeyError:  # it was given up on, and has its outcome
+        if self._in_flight.pop(parcel, None) is None:  # it was given up on, and has its outcome
             return
         if error is None:
             offset = message.offset()  # None where the broker recognised a retry of what it had written
@@ -157,6 +165,7 @@ class Delivery:
         self._inside_poll = True
         try:
             self._serve_callbacks()
+            self._watch_the_oldest()
             if self._replace_producer and not self._in_flight:
                 self._renew_producer()
             if self._waiting:
@@ -174,6 +183,19 @@ class Delivery:
         except Exception as error:  # it must not reach the sender whose event happened to set off this poll
             log_unexpected("an outcome was not reported", error)
 
+    def _watch_the_oldest(self) -> None:
+        """Just before it is given up, new parcels are held back, so that those of healthy partitions end."""
+        now = time.monotonic()
+        if now < self._hold_from:
+            return
+        deadline = next(iter(self._in_flight.values()), now) + self._settings.delivery_timeout
+        self._hold_from = deadline - self._hold_seconds
+        self._holding = self._hold_from <= now < deadline
+        if now >= deadline:
+            log.error("Kafka did not confirm %d events within delivery_timeout", len(self._in_flight))
+            self._abandon_in_flight("delivery timed out")
+            self._replace_producer = True
+
     def _renew_producer(self) -> None:
         try:
             self._open_producer()
@@ -185,7 +207,7 @@ class Delivery:
         now = time.monotonic()
         while self._waiting:
             deadline, parcel = self._waiting[0]
-            if not self._replace_producer and self._hand_over(parcel):
+            if not (self._holding or self._replace_producer) and self._hand_over(parcel):
                 self._waiting.popleft()
             elif deadline <= now:
                 self._waiting.popleft()
@@ -196,14 +218,13 @@ class Delivery:
                 break
 
     def _abandon_in_flight(self, reason: str) -> None:
-        try:
+        with suppress(KafkaException, SystemError):
             self._producer.poll(0)  # true outcomes first
-            self._producer.purge(blocking=False)
-            self._producer.flush(0)
-        except (KafkaException, SystemError):
-            pass  # what has lost its callback is settled below
-        while self._in_flight:
-            parcel = self._in_flight.pop()
+        abandoned, self._in_flight = self._in_flight, {}
+        with suppress(KafkaException, SystemError):
+            self._producer.purge()
+            self._producer.poll(0)  # only a callback that has been served is freed
+        for parcel in abandoned:
             parcel.failed(DeliveryUnknown(f"{reason} before Kafka confirmed the write to '{parcel.topic}'"))
 
     def _wind_down(self) -> Iterator[float]:

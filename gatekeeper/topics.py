@@ -17,6 +17,8 @@ from gatekeeper.transport import KAFKA_DEFAULT_RECORD_BYTES, Destination, dead_l
 log = logging.getLogger(__name__)
 
 _MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
+_NO_LOGIN = (KafkaError._AUTHENTICATION, KafkaError._SSL)
+_FIRST_WAIT = 1
 _LONGEST_WAIT = 10
 
 
@@ -29,13 +31,12 @@ class TopicAdmin:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._timeout = min(settings.delivery_timeout, _LONGEST_WAIT)
-        self._client_errors: list[str] = []
+        self._client_errors: list[KafkaError] = []
         self.is_mock = False
-        errors = self._client_errors
         quiet: dict[str, Any] = {
             "logger": logging.getLogger("gatekeeper.kafka"),
             "log_level": 2,
-            "error_cb": lambda error: errors.append(_describe(error)),
+            "error_cb": self._client_errors.append,
         }
         self._config = quiet | client_config(settings)
         self._client = AdminClient(self._config)
@@ -92,14 +93,20 @@ class TopicAdmin:
         return None if entry is None else entry.value or None
 
     def metadata(self, topic: str | None = None) -> ClusterMetadata:
-        try:
-            return self._client.list_topics(topic, timeout=self._timeout)
-        except KafkaException as error:
+        """A short wait comes first, so that a wrong password is not reported only after a long one."""
+        first_wait = min(_FIRST_WAIT, self._timeout / 2)
+        for wait in (first_wait, self._timeout - first_wait):
+            try:
+                return self._client.list_topics(topic, timeout=wait)
+            except KafkaException as error:
+                reason = error.args[0]
             self._client.poll(0)  # serves error_cb, which knows of a refused connection or login
-            reason = next(filter(None, reversed(self._client_errors)), error.args[0].str())
-            raise DeliveryFailed(
-                f"cannot reach Kafka: {reason}", code="kafka_unavailable", retriable=True
-            ) from None
+            # "All brokers are down" would hide the error that says why.
+            causes = [each for each in self._client_errors if each.code() != KafkaError._ALL_BROKERS_DOWN]
+            reason = causes[-1] if causes else reason
+            if reason.code() in _NO_LOGIN:
+                break
+        raise DeliveryFailed(f"cannot reach Kafka: {reason.str()}", code="kafka_unavailable", retriable=True)
 
     def _topic_error(self, topic: str) -> KafkaError | None:
         metadata = self.metadata(topic)
@@ -113,8 +120,3 @@ class TopicAdmin:
 
     def _largest_record(self, topic: str) -> int:
         return int(self.setting(topic, "max.message.bytes") or KAFKA_DEFAULT_RECORD_BYTES)
-
-
-def _describe(error: KafkaError) -> str:
-    """Nothing for "all brokers are down", which would hide the error that says why."""
-    return "" if error.code() == KafkaError._ALL_BROKERS_DOWN else error.str()
