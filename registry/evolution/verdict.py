@@ -62,36 +62,6 @@ def judge(
     return Verdict(Report(ok=not any(each.is_blocked for each in reports), contracts=tuple(reports)), steps)
 
 
-def acknowledged(self) -> list[tuple[Contract, Acknowledgement]]:
-    return [(step.contract, step.acknowledgement) for step in self.steps if step.acknowledgement]
-
-
-def judge(
-    proposal: Bundle, baseline: Baseline, now: float, *, prove: bool = True, limits: Limits = DEFAULT_LIMITS
-) -> Verdict:
-    """Witnesses decide nothing, so `prove=False` gives the same verdict sooner."""
-    readership = Readership([*baseline.consumers, *proposal.consumers], baseline.observed)
-    published, proposed = by_contract(baseline.versions), by_contract(proposal.contracts)
-    steps: list[Step] = []
-    reports: dict[str, list[ContractReport]] = defaultdict(list)
-    for contract_id in sorted(published.keys() | proposed.keys()):
-        lineage = Lineage(published[contract_id], readership, now, prove=prove, limits=limits)
-        own = [lineage.step_to(contract) for contract in proposed[contract_id]]
-        replaced = [each for each in published[contract_id] if each.label in baseline.replaced]
-        steps += own
-        losses = list(lineage.losses(replaced, own))
-        reports[contract_id] += [*losses, *(step.report for step in own)]
-    for consumer in proposal.consumers:
-        for reading in consumer.reads:
-            versions = sorted(
-                published[reading.contract] + proposed[reading.contract], key=lambda v: v.semver
-            )
-            if faults := tuple(reading_faults(consumer, reading, versions, limits)):
-                _attach(reports[reading.contract], reading.contract, faults)
-    contracts = tuple(report for _, each in sorted(reports.items()) for report in each)
-    return Verdict(Report(ok=not any(each.is_blocked for each in contracts), contracts=contracts), steps)
-
-
 def acknowledge(
     proposal: Bundle, baseline: Baseline, now: float, names: Collection[str], template: Acknowledgement
 ) -> Bundle:
