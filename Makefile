@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test soak lint format constraints
+.PHONY: demo test soak lint contracts format constraints
 
 demo: .venv/.runtime
 	$(BIN)/gatekeeper demo
@@ -21,6 +21,10 @@ lint: .venv/.dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 	$(BIN)/registry lint --strict schemas
+
+# Against the merge base with main or, on main, the previous commit.
+contracts: .venv/.runtime
+	REGISTRY_URL= $(BIN)/registry check schemas $(ARGS)
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix-only

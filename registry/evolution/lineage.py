@@ -102,7 +102,7 @@ class Lineage:
         return step
 
     def losses(self, replaced: Sequence[Contract], steps: Sequence[Step]) -> Iterator[ContractReport]:
-        """What was in the files, and is gone from them with no successor."""
+        """The majors that are gone from the files. If the newest version is, the last step is blocked."""
         kept = [step.contract.semver for step in steps]
         is_succeeded = any(step.digest for step in steps)
         newest = {each.semver.major: each for each in replaced if each.status != "draft"}

@@ -6,11 +6,10 @@ from dataclasses import replace
 from registry.evolution.codes import Bump, Code
 from registry.evolution.differences import EVERYTHING, UNPROVEN, Age, Difference, Lead, Side, overlap, path_in
 from registry.evolution.field_changes import field_changes
-from registry.formats import Incompatibility, Schema, SchemaSource, parse_schema
+from registry.formats import FORMAT_NAMES, Incompatibility, Schema, SchemaSource, parse_schema
 from registry.limits import Limits
 from registry.paths import FieldPath
 
-_FORMAT_NAMES = {"AVRO": "Avro", "JSON": "JSON Schema", "PROTOBUF": "Protobuf"}
 _ADDITIONS = (Code.FIELD_ADDED, Code.DEFAULTED_ADDED)
 
 
@@ -20,7 +19,7 @@ def schema_changes(old: Side, new: Side, earlier: Sequence[Side]) -> list[Differ
     if before == after:
         return []
     if before.type != after.type:
-        message = f"the format changed from {_FORMAT_NAMES[before.type]} to {_FORMAT_NAMES[after.type]}"
+        message = f"the format changed from {FORMAT_NAMES[before.type]} to {FORMAT_NAMES[after.type]}"
         return [Difference(Code.FORMAT_CHANGED, message, "schema", touches=EVERYTHING)]
     found = list(field_changes(old.shape, new.shape, new.contract.rename))
     if same_schema(before, after, new.limits):

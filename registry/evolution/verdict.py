@@ -50,9 +50,8 @@ def judge(
     for name in sorted(published.keys() | proposed.keys() | readings.keys()):
         lineage = Lineage(published[name], readership, now, prove=prove, limits=limits)
         own = [lineage.step_to(contract) for contract in proposed[name]]
-        losses = list(
-            lineage.losses([each for each in published[name] if each.label in baseline.replaced], own)
-        )
+        replaced = [each for each in published[name] if each.label in baseline.replaced]
+        losses = list(lineage.losses(replaced, own))
         versions = sorted(published[name] + proposed[name], key=lambda each: each.semver)
         faults = tuple(
             fault for entry in readings[name] for fault in reading_faults(*entry, versions, limits)
