@@ -134,6 +134,10 @@ class Delivery:
             parcel.failed(self._failure(error, parcel))
 
     def _failure(self, error: KafkaError, parcel: Parcel) -> GatekeeperError:
+        if error.code() == KafkaError._UNKNOWN_PARTITION and parcel.partition is None:
+            error = KafkaError(
+                KafkaError._UNKNOWN_TOPIC
+            )  # deleted, with the partition that was chosen for it
         failure = failure_after_sending(error, parcel.topic)
         if (
             failure.code != "too_large"

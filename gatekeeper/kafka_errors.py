@@ -8,6 +8,7 @@ from gatekeeper.errors import DeliveryFailed, DeliveryUnknown, GatekeeperError
 _REFUSALS: dict[int, str] = {
     KafkaError.UNKNOWN_TOPIC_OR_PART: "unknown_topic",
     KafkaError._UNKNOWN_TOPIC: "unknown_topic",
+    KafkaError.UNKNOWN_TOPIC_ID: "unknown_topic",
     KafkaError.TOPIC_EXCEPTION: "unknown_topic",
     KafkaError._UNKNOWN_PARTITION: "unknown_partition",
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "topic_forbidden",

@@ -55,6 +55,7 @@ _SETTINGS = {
     "group.min.session.timeout.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 2**21,
     "log.index.size.max.bytes": 2**16,
+    "quota.window.num": 2,  # so that a quota bites after a second, and not after ten
     "num.network.threads": 2,
     "num.io.threads": 4,
     "background.threads": 2,

@@ -1,0 +1,70 @@
+"""Library and proxy under load, while three real brokers fail."""
+
+import asyncio
+
+import pytest
+
+from tests.support.kafka_cluster import KafkaCluster
+from tests.support.ledger import Ledger
+from tests.support.load import SOAK, Load, scale
+from tests.support.processes import wait_until
+
+_QUICK_FAILOVER = {"broker.session.timeout.ms": 3000, "broker.heartbeat.interval.ms": 500}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with KafkaCluster(3, settings=_QUICK_FAILOVER) as brokers:
+        yield brokers
+
+
+@pytest.fixture
+def ledger(cluster):
+    topic = cluster.create_topic(partitions=3)
+    cluster.create_topic(f"{topic}.dlq")
+    return Ledger(topic)
+
+
+@pytest.fixture
+def start_load(cluster, ledger, open_gate, start_proxy):
+    async def start(delivery_timeout):
+        gate = await open_gate(cluster, ledger, delivery_timeout=delivery_timeout)
+        proxy = await start_proxy(cluster, ledger, delivery_timeout=delivery_timeout)
+        return Load(ledger, gate=gate, proxy=proxy)
+
+    return start
+
+
+async def test_all_brokers_paused_past_the_delivery_timeout(cluster, ledger, start_load):
+    async with await start_load(delivery_timeout=scale(2, 5)) as load:
+        for _ in range(scale(1, 3)):
+            await load.flows(scale(0, 5))
+            cluster.pause(*cluster.brokers)
+            try:
+                await load.every_sender_is_told("unknown")
+            finally:
+                cluster.resume(*cluster.brokers)
+        await load.flows(scale(0, 5))
+
+    await load.reconcile(cluster)
+
+
+def is_in_sync(cluster, topic):
+    partitions = cluster.admin.list_topics(topic, timeout=120).topics[topic].partitions
+    return partitions and all(len(partition.isrs) == 3 for partition in partitions.values())
+
+
+async def test_the_partition_leader_is_killed(cluster, ledger, start_load):
+    async with await start_load(delivery_timeout=90) as load:
+        for _ in range(scale(1, 3)):
+            await load.flows(scale(0, 5))
+            partition = next(entry.place[0] for entry in ledger.entries if entry.place)  # one that is in use
+            await asyncio.to_thread(wait_until, lambda: is_in_sync(cluster, ledger.topic))
+            leader = await asyncio.to_thread(cluster.leader, ledger.topic, partition)
+            cluster.kill(leader)
+            await load.flows(scale(0, 8))
+            if SOAK:  # otherwise this is the last use of the cluster
+                await asyncio.to_thread(cluster.restart, leader)
+
+    assert ledger.told().keys() == {"published", "dead_lettered"}
+    await load.reconcile(cluster)
