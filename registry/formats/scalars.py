@@ -43,7 +43,10 @@ class Mismatch(Exception):
 
 
 def wrong_type(expected: str, value: object) -> Mismatch:
-    return Mismatch(Code.WRONG_TYPE, f"expected {expected}, got {_type_name(type(value))}")
+    found = _type_name(type(value))
+    if found == "a number" and "an integer" in expected:
+        found = "a number with a fraction"
+    return Mismatch(Code.WRONG_TYPE, f"expected {expected}, got {found}")
 
 
 @lru_cache(maxsize=64)
@@ -78,9 +81,7 @@ def to_integer(value: object, low: int, high: int) -> int:
 def to_double(value: object) -> float:
     number = _nearest_double(value)
     if isinstance(value, Decimal):
-        # Kept if the double gives back every digit that was sent, as with 0.10000000000000001.
-        digits = len(bytes(value.as_tuple().digits).rstrip(b"\0")) or 1
-        exact = value in (Decimal(repr(number)), Decimal(f"{number:.{digits}g}"))
+        exact = value == Decimal(repr(number)) or _gives_back(number, value)
     else:
         exact = number == value
     if not exact:
@@ -95,7 +96,13 @@ def to_float32(value: object) -> float:
         rounded: float = _FLOAT32.unpack(_FLOAT32.pack(number))[0]
     except OverflowError:
         raise Mismatch(Code.OUT_OF_RANGE, "expected a number in the range of a 32-bit float") from None
-    if (isinstance(value, int) and rounded != value) or (rounded == 0 and value != 0):
+    if isinstance(value, int) or rounded == 0:
+        exact = rounded == value
+    else:
+        # From 2^53 on, every double is whole, so that says nothing about what was meant.
+        is_whole = number.is_integer() and abs(number) < 2**53
+        exact = not is_whole or _gives_back(rounded, Decimal(number))
+    if not exact:
         raise Mismatch(Code.INEXACT, "expected a number that a 32-bit float holds exactly")
     return rounded
 
@@ -147,6 +154,12 @@ def instant_at(nanos: int) -> datetime:
         return instant_from_nanos(nanos)
     except OverflowError:
         raise Mismatch(Code.OUT_OF_RANGE, "expected a timestamp in the years 1 to 9999") from None
+
+
+def _gives_back(stored: float, sent: Decimal) -> bool:
+    """Whether every digit that was sent can be read again, as 0.10000000000000001 can from a double."""
+    digits = len(bytes(sent.as_tuple().digits).rstrip(b"\0")) or 1
+    return sent == Decimal(f"{stored:.{digits}g}")
 
 
 def _is_finite(number: int | float | Decimal) -> bool:

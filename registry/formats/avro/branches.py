@@ -10,9 +10,20 @@ from typing import Any
 from registry.formats.avro.types import AvroType, Scalar, Union
 from registry.formats.objects import unwrap
 from registry.formats.scalars import Mismatch, wrong_type
+from registry.formats.wording import either
 from registry.violations import Code
 
 _NAMES_SHOWN = 8
+_IN_WORDS = {
+    "boolean": "a boolean",
+    "int": "an integer",
+    "long": "an integer",
+    "float": "a number",
+    "double": "a number",
+    "string": "a string",
+    "array": "an array",
+    "map": "an object",
+}
 
 
 class Pinned:
@@ -52,15 +63,21 @@ def takes_objects(node: AvroType) -> bool:
     return dict in node.leaf.takes if isinstance(node, Scalar) else node.type != "array"
 
 
+def _in_words(union: Union) -> str:
+    labels = sorted((branch.label for branch in union.branches), key=lambda label: label == "null")
+    names = list(dict.fromkeys(_IN_WORDS.get(label, label) for label in labels))
+    if len(names) > _NAMES_SHOWN:
+        names[_NAMES_SHOWN:] = ["another branch"]
+    return either(names) or "no value here"
+
+
 class Branches:
     def __init__(self, union: Union) -> None:
         self._union = union
         self._scalars = [branch for branch in union.branches if isinstance(branch, Scalar)]
         self._tiers = {kind: self._tiers_for(kind) for node in self._scalars for kind in node.leaf.takes}
         self._objects_compete = sum(map(takes_objects, union.branches)) > 1
-        self._expected = " or ".join(branch.label for branch in union.branches[:_NAMES_SHOWN]) or "nothing"
-        if len(union.branches) > _NAMES_SHOWN:
-            self._expected += " or another branch"
+        self._expected = _in_words(union)
 
     def _tiers_for(self, kind: type) -> list[list[Scalar]]:
         def fit(node: Scalar) -> int:
@@ -95,7 +112,7 @@ class Branches:
                 raise self.ambiguous([node for node, _, _ in fits])
             if fits:
                 return fits[0]
-        raise refusals[0] if len(refusals) == 1 else self.no_match(value)
+        raise refusals[0] if len(refusals) == 1 else self.no_match(value, tried=bool(refusals))
 
     def is_found_bare(self, branch: AvroType, value: Any) -> bool:
         """Whether the value, given without a name, is sure to end up in this branch."""
@@ -110,12 +127,14 @@ class Branches:
         """The checked value in a form that encodes to this branch again."""
         return checked if self.is_found_bare(branch, checked) else _pin(checked, branch.branch_name)
 
-    def no_match(self, value: Any) -> Mismatch:
-        code = Code.WRONG_TYPE if len(self._union.options) == 1 else Code.NO_MATCHING_BRANCH
-        return Mismatch(code, wrong_type(self._expected, value).message)
+    def no_match(self, value: Any, *, tried: bool) -> Mismatch:
+        """`tried` says that some branch takes values of this type, though not this one."""
+        if tried and len(self._union.options) > 1:
+            return Mismatch(Code.NO_MATCHING_BRANCH, f"expected a value that fits {self._expected}")
+        return wrong_type(self._expected, value)
 
     @staticmethod
     def ambiguous(fitting: Sequence[AvroType]) -> Mismatch:
         first, second = (node.branch_name for node in fitting[:2])
-        message = f'fits both {first} and {second}; name the branch, as in {{"{first}": ...}}'
+        message = f'expected a branch to be named, as in {{"{first}": ...}}, since {second} fits too'
         return Mismatch(Code.AMBIGUOUS_BRANCH, message)

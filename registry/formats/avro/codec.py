@@ -6,9 +6,10 @@ from typing import Any
 from registry.errors import SchemaError
 from registry.formats.avro.decoder import Cursor, Reader, ReaderCompiler, unreadable
 from registry.formats.avro.encoder import WriterCompiler
-from registry.formats.avro.faults import PROBLEMS, invalid_event, too_deep
+from registry.formats.avro.faults import PROBLEMS, invalid_event
 from registry.formats.avro.types import AvroType
 from registry.formats.interface import CodecOptions, Schema
+from registry.formats.wording import too_deep
 
 _WRITER_SCHEMAS_KEPT = 64
 

@@ -9,12 +9,13 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from registry.formats.avro.branches import Branches
-from registry.formats.avro.faults import PROBLEMS, Faults, faults_of, sender_step, too_deep
+from registry.formats.avro.faults import PROBLEMS, Faults, faults_of
 from registry.formats.avro.leaves import DOUBLE, FLOAT, INT_RANGE
 from registry.formats.avro.resolution import pair_fields, reading_branch, types_match
 from registry.formats.avro.types import NO_DEFAULT, AvroType, Collection, Record, Scalar, Union
 from registry.formats.interface import CodecOptions
 from registry.formats.scalars import Mismatch
+from registry.formats.wording import REQUIRED, sender_step, too_deep
 from registry.violations import Code
 
 _VALUES_PER_BYTE = 2
@@ -128,7 +129,9 @@ def _scalar_reader(writer: Scalar, reader: Scalar) -> Reader:
     if reader.type == "enum":
         load = _symbol_loader(reader)
     elif reader.type in ("float", "double") and writer.type in ("int", "long"):
-        return lambda cursor, room: load(float(stored(cursor)))
+        # Avro defines these promotions to round.
+        layout = FLOAT if reader.type == "float" else DOUBLE
+        return lambda cursor, room: layout.unpack(layout.pack(stored(cursor)))[0]
     return lambda cursor, room: load(stored(cursor))
 
 
@@ -228,7 +231,7 @@ class ReaderCompiler:
             if not room:
                 raise too_deep(self._nesting)
             if lacking:
-                message = "expected this field, which the writer's schema lacks"
+                message = f"{REQUIRED}, but the writer's schema lacks it"
                 raise Faults([((name,), Code.MISSING_FIELD, message) for name in lacking])
             cursor.spend(len(steps))
             value = blank.copy()

@@ -8,15 +8,7 @@ from types import CodeType
 from typing import Any
 
 from registry.formats.avro.branches import plain_scalar
-from registry.formats.avro.faults import (
-    MISSING,
-    PROBLEMS,
-    Fault,
-    Faults,
-    faults_of,
-    sender_step,
-    too_deep,
-)
+from registry.formats.avro.faults import MISSING, PROBLEMS, Fault, Faults, faults_of
 from registry.formats.avro.leaves import DOUBLE, SMALL_VARINTS, sized, varint
 from registry.formats.avro.templates import Source
 from registry.formats.avro.types import (
@@ -33,6 +25,7 @@ from registry.formats.avro.union_writer import Trials, UnionWriter, Writer
 from registry.formats.interface import CodecOptions
 from registry.formats.objects import unwrap
 from registry.formats.scalars import Mismatch, to_text, wrong_type
+from registry.formats.wording import REQUIRED, as_key, sender_step, too_deep, undeclared
 from registry.violations import Code
 
 
@@ -55,7 +48,7 @@ def _as_map(value: Any) -> dict[str, Any]:
     try:
         by_text = {to_text(unwrap(key)): item for key, item in members.items()}
     except Mismatch as mismatch:
-        raise Mismatch(mismatch.code, f"for each key, {mismatch.message}") from None
+        raise as_key(mismatch) from None
     if len(by_text) < len(members):
         raise Mismatch(Code.DUPLICATE_FIELD, "expected keys that differ as text")
     return by_text
@@ -127,7 +120,6 @@ class WriterCompiler:
         required = frozenset(missing)
         hide_names = self._options.hide_names
         reported = 0 if self._drops_unknown else self._options.limits.violations
-        message = f"{node.short_name} has no such field"
 
         def complete(value: Any) -> tuple[dict[str, Any], list[Fault]]:
             members = value if type(value) is dict else _as_dict(value)
@@ -137,6 +129,7 @@ class WriterCompiler:
                 for name in list(islice(filled, len(blank), None)):
                     del filled[name]
                     if len(faults) < reported:
+                        message = undeclared(name, blank.keys() - members.keys())
                         faults.append(((sender_step(name, hide_names),), Code.UNKNOWN_FIELD, message))
             if not members.keys() >= required:
                 faults += [fault for name, fault in missing.items() if name not in members]
@@ -154,8 +147,8 @@ class WriterCompiler:
 
 
 def _missing(field: RecordField) -> Fault:
-    hint = ", which may be null but has no default" if is_nullable(field.type) else ""
-    return (field.name,), Code.MISSING_FIELD, f"expected this field{hint}"
+    hint = "; it may be null, but has no default" if is_nullable(field.type) else ""
+    return (field.name,), Code.MISSING_FIELD, REQUIRED + hint
 
 
 def _scalar_writer(node: Scalar) -> Writer:

@@ -3,14 +3,13 @@
 from typing import Final, TypeAlias
 
 from registry.formats.scalars import Mismatch
-from registry.paths import HIDDEN, FieldPath, Step, json_path
+from registry.paths import FieldPath, Step, json_path
 from registry.violations import Code, InvalidEvent, schema_violation
 
 Fault: TypeAlias = tuple[FieldPath, Code, str]
 
 MISSING: Final = object()
 """Stands in for a field that an event lacks, which has been reported already."""
-_LONGEST_NAME = 200
 
 
 class Faults(Exception):
@@ -33,14 +32,9 @@ def faults_of(problem: Exception, *steps: Step) -> list[Fault]:
 
 
 def invalid_event(problem: Exception, limit: int) -> InvalidEvent:
-    found = faults_of(problem)[:limit]
-    return InvalidEvent([schema_violation(code, json_path(path), message) for path, code, message in found])
-
-
-def sender_step(name: object, hide_names: bool) -> Step:
-    """The step for a name that came from the event, not from the schema."""
-    return name if isinstance(name, str) and len(name) <= _LONGEST_NAME and not hide_names else HIDDEN
-
-
-def too_deep(limit: int) -> Mismatch:
-    return Mismatch(Code.TOO_DEEP, f"expected at most {limit} levels of nesting, and no cycle")
+    return InvalidEvent(
+        [
+            schema_violation(code, "$" if code is Code.TOO_DEEP else json_path(path), message)
+            for path, code, message in faults_of(problem)[:limit]
+        ]
+    )

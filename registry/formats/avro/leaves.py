@@ -17,6 +17,7 @@ from registry.formats.scalars import (
     to_text,
     wrong_type,
 )
+from registry.formats.wording import one_of
 from registry.shapes import Kind
 from registry.violations import Code
 
@@ -24,7 +25,6 @@ INT_RANGE = (-(2**31), 2**31 - 1)
 LONG_RANGE = (-(2**63), 2**63 - 1)
 FLOAT = struct.Struct("<f")
 DOUBLE = struct.Struct("<d")
-_SYMBOLS_SHOWN = 12
 
 
 class Fit(IntEnum):
@@ -151,8 +151,7 @@ def symbol_codes(symbols: tuple[str, ...]) -> dict[str, bytes]:
 
 def enum_leaf(symbols: tuple[str, ...]) -> Leaf:
     codes = symbol_codes(symbols)
-    listed = ", ".join(symbols[:_SYMBOLS_SHOWN]) + (", ..." if len(symbols) > _SYMBOLS_SHOWN else "")
-    expected = f"one of {listed}"
+    expected = one_of(symbols)
 
     def encode(value: object) -> tuple[str, bytes]:
         if not isinstance(value, str):

@@ -126,4 +126,4 @@ class UnionWriter:
         for failure in failures:
             if len(failures) == 1 or failure.found[-1][1] is Code.TOO_DEEP:
                 return Faults(failure.found)
-        return self._branches.no_match(value)
+        return self._branches.no_match(value, tried=bool(self._objects))

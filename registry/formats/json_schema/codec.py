@@ -19,11 +19,10 @@ from registry.formats.json_schema.layouts import layout_of, mentioned_names
 from registry.formats.json_schema.nodes import Node
 from registry.formats.json_schema.plain import Fault, TooDeep, to_plain
 from registry.formats.json_schema.plainness import plainness_test
-from registry.paths import HIDDEN, json_path
+from registry.formats.wording import sender_step, too_deep
+from registry.paths import json_path
 from registry.shapes import Shape
 from registry.violations import Code, InvalidEvent, schema_violation
-
-_LONGEST_NAME = 200
 
 
 class JsonCodec:
@@ -95,16 +94,14 @@ class JsonCodec:
         return InvalidEvent(list(starmap(schema_violation, distinct)))
 
     def _path_text(self, fault: Fault) -> str:
+        hide_names = self._options.hide_names
         return json_path(
-            step if isinstance(step, int) or self._may_show(step) else HIDDEN for step in fault.path
+            step if isinstance(step, int) or step in self._schema_names else sender_step(step, hide_names)
+            for step in fault.path
         )
 
-    def _may_show(self, name: str) -> bool:
-        return name in self._schema_names or not (self._options.hide_names or len(name) > _LONGEST_NAME)
-
     def _too_deep(self) -> InvalidEvent:
-        message = f"expected at most {self._nesting} levels of nesting"
-        return InvalidEvent([schema_violation(Code.TOO_DEEP, "$", message)])
+        return InvalidEvent([schema_violation(Code.TOO_DEEP, "$", too_deep(self._nesting).message)])
 
 
 def _leads_somewhere(value: Any, path: json_text.Pointer) -> bool:

@@ -15,7 +15,8 @@ from registry.formats.json_schema.cases import Case, cases_of
 from registry.formats.json_schema.gaps import Gap, of_kinds, rejected_by
 from registry.formats.json_schema.nodes import KINDS, UNIONS, Node, Nodes
 from registry.formats.json_schema.scalar_gaps import scalar_gaps
-from registry.formats.json_schema.wording import a_value_of, listed
+from registry.formats.json_schema.wording import a_value_of
+from registry.formats.wording import listed
 
 _MOST_GAPS = 100
 _EMPTINESS_DEPTH = 3

@@ -11,9 +11,10 @@ from typing import Any, TypeAlias
 from registry.formats.json_schema.layouts import plausible_branches
 from registry.formats.json_schema.nodes import NOTHING, UNIONS, Node, kind_of, reachable
 from registry.formats.json_schema.plain import Fault
-from registry.formats.json_schema.wording import EXPECTATIONS, a_value_of, one_of
+from registry.formats.json_schema.wording import EXPECTATIONS, a_value_of
 from registry.formats.json_text import Pointer
 from registry.formats.scalars import wrong_type
+from registry.formats.wording import REQUIRED, one_of, undeclared
 from registry.violations import Code
 
 Faults: TypeAlias = Iterator[Fault]
@@ -22,8 +23,7 @@ Faults: TypeAlias = Iterator[Fault]
 def explain(node: Node, value: Any, path: Pointer = ()) -> Faults:
     """At least one fault for a value that `node` rejects. They are found only as they are asked for."""
     kind = kind_of(value)
-    # An enum with no `type` is better explained by its values than by their types.
-    if kind not in node.declared_kinds or (kind not in node.kinds and not node.symbols):
+    if kind not in node.kinds:
         yield _wrong_kind(node, value, path)
         return
     explained = False
@@ -36,23 +36,14 @@ def explain(node: Node, value: Any, path: Pointer = ()) -> Faults:
 
 
 def unknown_field(path: Pointer, name: str, unused: Iterable[str]) -> Fault:
-    """A field that the schema lacks, which may be a misspelling of one that the event does not use."""
-    meant = min((other for other in unused if _resemble(name, other)), default=None)
-    hint = "" if meant is None else f"; did you mean '{meant}'?"
-    return Fault(Code.UNKNOWN_FIELD, (*path, name), f"expected no such field{hint}")
-
-
-def _resemble(one: str, other: str) -> bool:
-    """Alike but for case and a letter or two. difflib would cost more than the rest of a dead letter."""
-    if abs(len(one) - len(other)) > 2 or len(other) < 4 or one[:1].lower() != other[:1].lower():
-        return False
-    return len(set(one.lower()) ^ set(other.lower())) <= 1 + (len(other) > 5)
+    return Fault(Code.UNKNOWN_FIELD, (*path, name), undeclared(name, unused))
 
 
 def _wrong_kind(node: Node, value: Any, path: Pointer) -> Fault:
     if not node.kinds:
         return Fault(Code.NOT_ALLOWED, path, "expected no value here")
-    return Fault(Code.WRONG_TYPE, path, wrong_type(a_value_of(node.kinds), value).message)
+    expected = one_of(node.symbols) if node.symbols else a_value_of(node.kinds)
+    return Fault(Code.WRONG_TYPE, path, wrong_type(expected, value).message)
 
 
 def _check(nodes: Iterable[Node], value: Any, path: Pointer) -> Faults:
@@ -71,14 +62,14 @@ def _expectations(node: Node, value: Any, path: Pointer) -> Faults:
 def _required(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
     for name in node.keywords["required"]:
         if name not in value:
-            yield Fault(Code.MISSING_FIELD, (*path, name), "expected this required field")
+            yield Fault(Code.MISSING_FIELD, (*path, name), REQUIRED)
 
 
 def _dependent_required(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
     for trigger, names in node.keywords["dependentRequired"].items():
         for name in names if trigger in value else ():
             if name not in value:
-                yield Fault(Code.MISSING_FIELD, (*path, name), f"expected this field along with '{trigger}'")
+                yield Fault(Code.MISSING_FIELD, (*path, name), f"{REQUIRED} along with '{trigger}'")
 
 
 def _dependent_schemas(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
@@ -102,7 +93,7 @@ def _members(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
 def _property_names(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
     for name in value:
         for fault in _check([node.keywords["propertyNames"]], name, (*path, name)):
-            yield fault._replace(message=f"in the field's name: {fault.message}")
+            yield fault._replace(message=f"as a key, {fault.message}")
 
 
 def _unevaluated_properties(node: Node, value: dict[str, Any], path: Pointer) -> Faults:

@@ -15,6 +15,7 @@ from registry.formats import scalars
 from registry.formats.json_text import MOST_PLACES, Pointer, is_too_fine
 from registry.formats.objects import unwrap
 from registry.formats.scalars import Mismatch
+from registry.formats.wording import as_key
 from registry.times import NANOS_PER_SECOND, format_instant, span_nanos
 from registry.violations import Code
 
@@ -56,7 +57,7 @@ def to_plain(event: Any, room: int, faults: list[Fault], path: Pointer = ()) -> 
         try:
             name = key if type(key) is str and key.isascii() else scalars.to_text(unwrap(key))
         except Mismatch as mismatch:
-            faults.append(Fault(mismatch.code, path, f"among the names of the fields: {mismatch.message}"))
+            faults.append(Fault(mismatch.code, path, as_key(mismatch).message))
             continue
         if name in members:
             faults.append(Fault(Code.DUPLICATE_FIELD, (*path, name), "expected each name only once"))

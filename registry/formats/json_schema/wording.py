@@ -5,25 +5,18 @@ from functools import cache
 from typing import Any
 
 from registry.formats.json_schema.nodes import type_names
-from registry.formats.json_text import dumps
+from registry.formats.wording import either, one_of
 from registry.violations import Code
 
-_MOST_LISTED = 10
-_LONGEST_QUOTE = 80
-
-
-def quoted(value: Any) -> str:
-    text = dumps(value).decode()
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
-
-
-def listed(values: list[Any]) -> str:
-    more = f" and {len(values) - _MOST_LISTED} more" if len(values) > _MOST_LISTED else ""
-    return ", ".join(map(quoted, values[:_MOST_LISTED])) + more
-
-
-def one_of(values: list[Any]) -> str:
-    return f"one of {listed(values)}" if len(values) > 1 else listed(values) or "no value here"
+_FORMATS_IN_WORDS = {
+    "date-time": "an RFC 3339 timestamp with an offset, such as 2024-01-31T12:00:00Z",
+    "date": "a date such as 2024-01-31",
+    "time": "a time of day with an offset, such as 12:30:00Z",
+    "duration": "an ISO 8601 duration such as PT15M",
+    "uuid": "a UUID such as 123e4567-e89b-42d3-a456-426614174000",
+    "email": "an e-mail address",
+    "uri": "a URI with a scheme",
+}
 
 
 @cache
@@ -33,7 +26,7 @@ def a_value_of(kinds: frozenset[str]) -> str:
         name if name == "null" else f"an {name}" if name[0] in "aio" else f"a {name}"
         for name in type_names(kinds)
     ]
-    return " or ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+    return either(names)
 
 
 def _counted(limit: str, noun: str) -> Callable[[Any], str]:
@@ -51,7 +44,7 @@ EXPECTATIONS: dict[str, tuple[Code, Callable[[Any], str]]] = {
     "minLength": (Code.WRONG_SIZE, _counted("at least", "character")),
     "maxLength": (Code.WRONG_SIZE, _counted("at most", "character")),
     "pattern": (Code.PATTERN_MISMATCH, "text that matches {}".format),
-    "format": (Code.BAD_FORMAT, "text in the format {}".format),
+    "format": (Code.BAD_FORMAT, lambda name: _FORMATS_IN_WORDS.get(name, f"text in the format {name}")),
     "minItems": (Code.WRONG_SIZE, _counted("at least", "item")),
     "maxItems": (Code.WRONG_SIZE, _counted("at most", "item")),
     "uniqueItems": (Code.DUPLICATE_ITEM, lambda _: "no item twice"),

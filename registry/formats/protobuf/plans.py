@@ -32,6 +32,7 @@ from registry.formats.protobuf.well_known import (
     well_known,
 )
 from registry.formats.scalars import Mismatch, to_text
+from registry.formats.wording import REQUIRED, undeclared
 from registry.shapes import Kind
 from registry.violations import Code
 
@@ -149,7 +150,7 @@ class Plans:
             return {_TYPE_KEY: url, **self.of(message).check(content, walk)}
         item = content.pop("value", None)
         for name in content:
-            packed_plan.report_unknown(name, walk)
+            packed_plan.report_unknown(name, value, walk)
         return {_TYPE_KEY: url, "value": walk.visit("value", self._message_check(message), item)}
 
     def _check_packed(self, packed_plan: "Plan", value: dict[str, Any], walk: Walk) -> Any:
@@ -200,7 +201,7 @@ class Plan:
         for name, value in fields.items():
             slot = slots.get(name)
             if slot is None:
-                self.report_unknown(name, walk)
+                self.report_unknown(name, fields, walk)
             elif slot.name != name and slot.name in fields:
                 walk.report(Code.DUPLICATE_FIELD, f"expected one of its names, not '{name}' too", slot.name)
             elif type(value) is slot.as_sent and (
@@ -213,15 +214,12 @@ class Plan:
             self._check_presence(checked, walk)
         return checked
 
-    def report_unknown(self, name: object, walk: Walk) -> None:
+    def report_unknown(self, name: object, given: dict[Any, Any], walk: Walk) -> None:
         if name in self._names_on_the_wire:
             message = "expected this field's own wire type and, for an enum, one of its numbers"
             walk.report(Code.UNREADABLE, message, self._names_on_the_wire[name])
         elif not self._plans.drop_unknown:
-            # Only case and separators are forgiven: a fuzzy search would cost more than the whole event.
-            meant = self._names_by_letters.get(_letters(name)) if isinstance(name, str) else None
-            hint = f"; did you mean '{meant}'?" if meant else ""
-            message = f"{self._message.full_name} has no such field{hint}"
+            message = undeclared(name, (own for own in self._message.fields_by_name if own not in given))
             walk.report(Code.UNKNOWN_FIELD, message, walk.sender_step(name))
 
     def lower(self, value: dict[str, Any]) -> dict[str, Any]:
@@ -247,7 +245,7 @@ class Plan:
     def _check_presence(self, checked: dict[str, Any], walk: Walk) -> None:
         for name in self._required:
             if name not in checked:
-                walk.report(Code.MISSING_FIELD, "expected a value for this required field", name)
+                walk.report(Code.MISSING_FIELD, REQUIRED, name)
         for oneof, members in self._oneofs:
             chosen = [name for name in members if name in checked]
             for name in chosen[1:]:
@@ -281,17 +279,9 @@ class Plan:
     def _names_on_the_wire(self) -> dict[object, str]:
         return {unknown_field_key(field.number): field.name for field in self._message.fields}
 
-    @cached_property
-    def _names_by_letters(self) -> dict[str, str]:
-        return {_letters(field.name): field.name for field in self._message.fields}
-
 
 def takes_null(field: FieldType) -> bool:
     """Whether null is a value of the field, rather than a way of leaving it out."""
     known = well_known(field.message_type)
     is_null_enum = field.enum_type is not None and field.enum_type.full_name == values.NULL_VALUE
     return is_null_enum or (known is not None and known.kind is Kind.ANY)
-
-
-def _letters(name: str) -> str:
-    return name.lower().replace("_", "").replace("-", "").strip()

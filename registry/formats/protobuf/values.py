@@ -19,7 +19,8 @@ from registry.formats.scalars import (
     to_text,
     wrong_type,
 )
-from registry.paths import HIDDEN, Step, json_path
+from registry.formats.wording import as_key, one_of, sender_step, too_deep
+from registry.paths import Step, json_path
 from registry.violations import Code, InvalidEvent, Violation, schema_violation
 
 Check: TypeAlias = Callable[[Any, "Walk"], Any]
@@ -27,8 +28,6 @@ Check: TypeAlias = Callable[[Any, "Walk"], Any]
 
 _DIGITS = re.compile(r"-?[0-9]+")
 _LONGEST_DIGITS = 40
-_LONGEST_NAME = 100
-_LISTED_SYMBOLS = 12
 NULL_VALUE = "google.protobuf.NullValue"
 
 
@@ -65,17 +64,15 @@ class Walk:
             if not isinstance(value, container):
                 raise wrong_type(expected, value)
         if len(self.path) >= self._nesting:
-            self.report(Code.TOO_DEEP, f"expected at most {self._nesting} levels of nesting")
+            self.path.clear()
+            self.report(Code.TOO_DEEP, too_deep(self._nesting).message)
             raise InvalidEvent(self.violations)  # it may be a cycle, and every other branch as deep
         return value
 
     def sender_step(self, name: object) -> Step:
         """The step for a name that the sender chose: a map key or an unknown field."""
-        if self._hide_names or not isinstance(name, str | int):
-            return HIDDEN
-        if isinstance(name, str):
-            return name[:_LONGEST_NAME]
-        return str(name).lower() if name.bit_length() <= 64 else HIDDEN
+        is_typed_key = isinstance(name, int) and name.bit_length() <= 64
+        return sender_step(str(name).lower() if is_typed_key else name, self._hide_names)
 
 
 def plain(value: Any) -> Any:
@@ -125,7 +122,7 @@ def key_check(keyword: str) -> Check:
         try:
             return spelled[key] if key in spelled else convert(unwrap(key))
         except Mismatch as mismatch:
-            raise Mismatch(mismatch.code, f"as a key, {mismatch.message}") from None
+            raise as_key(mismatch) from None
 
     return check
 
@@ -133,18 +130,18 @@ def key_check(keyword: str) -> Check:
 def enum_check(enum: EnumType, *, keep_unnamed: bool) -> Check:
     names = names_by_number(enum)
     symbols: dict[Any, str] = {value.name: names[value.number] for value in enum.values}
-    listed = ", ".join(list(symbols)[:_LISTED_SYMBOLS]) + (", ..." if len(symbols) > _LISTED_SYMBOLS else "")
+    expected = one_of(list(symbols))
     symbols.update(names)
 
     def check(value: Any, walk: Walk) -> Any:
         value = 0 if value is None and enum.full_name == NULL_VALUE else unwrap(value)
         if type(value) not in (str, int):
-            raise wrong_type(f"one of {listed}", value)
+            raise wrong_type(expected, value)
         if value in symbols:
             return symbols[value]
         if keep_unnamed:
             return value
-        raise Mismatch(Code.NOT_ALLOWED, f"expected one of {listed}")
+        raise Mismatch(Code.NOT_ALLOWED, f"expected {expected}")
 
     return check
 

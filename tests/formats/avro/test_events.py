@@ -55,7 +55,7 @@ def test_a_misspelt_field_is_both_unknown_and_missing():
 
 
 def test_a_nullable_field_without_a_default_must_be_sent():
-    with pytest.raises(InvalidEvent, match=r"\$\.next: expected this field, which may be null"):
+    with pytest.raises(InvalidEvent, match=r"\$\.next: expected a value.*; it may be null"):
         codec(CHAIN).encode({})
 
 
@@ -158,7 +158,7 @@ def test_a_defaultdict_does_not_invent_a_missing_field():
 def test_nesting_is_limited_both_ways():
     payload = codec(CHAIN).encode(chain(64))[1]
     assert codec(CHAIN).decode(payload) == chain(64)
-    too_deep = [("$" + ".next" * 64, "too_deep")]
+    too_deep = [("$", "too_deep")]
     assert violations(codec(CHAIN).encode, chain(65)) == too_deep
     assert violations(codec(CHAIN).decode, b"\2" * 200_000 + b"\0") == too_deep
 

@@ -31,7 +31,7 @@ def refusal(given):
         ({"type": "int", "default": True}, "expected an integer, got a boolean"),
         ({"type": "int", "default": 2**40}, "expected an integer from"),
         ({"type": "int", "default": 1.0}, "expected an integer"),
-        ({"type": enum("E", "AB"), "default": "Z"}, "expected one of A, B"),
+        ({"type": enum("E", "AB"), "default": "Z"}, 'expected one of "A", "B"'),
         ({"type": array("int"), "default": ["x"]}, "expected an integer, got a string"),
         ({"type": record("Inner", a="int"), "default": {}}, "expected a value for 'a'"),
         ({"type": "string", "default": None}, "expected a string, got null"),

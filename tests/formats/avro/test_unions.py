@@ -96,7 +96,7 @@ def test_a_record_whose_field_bears_its_name_is_not_taken_for_a_wrapper():
 
 @pytest.mark.parametrize(("union", "value"), [(TWINS, {"id": "a"}), ([enum("A", "X"), enum("B", "X")], "X")])
 def test_a_value_that_fits_two_named_types_must_name_one(union, value):
-    with pytest.raises(InvalidEvent, match=r"fits both \S*A and \S*B; name the branch") as caught:
+    with pytest.raises(InvalidEvent, match=r"be named, as in \S*A.*, since \S*B fits too") as caught:
         codec(union).encode(value)
     assert caught.value.violations[0].code == "ambiguous_branch"
 
@@ -105,13 +105,13 @@ def test_a_value_that_fits_two_named_types_must_name_one(union, value):
     ("union", "value", "expected"),
     [
         (["int", "string"], 1.5, ("$", "wrong_type")),
-        (["int", "string"], [], ("$", "no_matching_branch")),
+        (["int", "string"], [], ("$", "wrong_type")),
         (["int", "string"], {"int": "x"}, ("$", "wrong_type")),
         (["null", DATE], "soon", ("$", "bad_format")),
         (["null", array("int")], [1, "x"], ("$[1]", "wrong_type")),
         (TWINS, {"id": 1}, ("$", "no_matching_branch")),
         (TWINS, {"B": {"id": 1}}, ("$.id", "wrong_type")),
-        ([], None, ("$", "no_matching_branch")),
+        ([], None, ("$", "wrong_type")),
     ],
 )
 def test_a_failure_is_explained_within_the_branch_that_was_meant(union, value, expected):

@@ -262,8 +262,8 @@ def test_all_violations_come_together_each_with_its_own_path():
     event = {"id": 1, "curency": "EUR", "at": datetime(2024, 1, 1), "n": 0}
     assert sorted(map(str, violations(codec(document), event))) == [
         "$.at: expected a datetime with a time zone [schema]",
-        "$.curency: expected no such field; did you mean 'currency'? [schema]",
-        "$.currency: expected this required field [schema]",
+        "$.curency: expected only fields that the schema declares; did you mean 'currency'? [schema]",
+        "$.currency: expected a value, since this field is required [schema]",
         "$.id: expected a string, got an integer [schema]",
         "$.n: expected at least 1 [schema]",
     ]

@@ -228,7 +228,7 @@ def nested(levels, wrap):
 def test_nesting_is_limited():
     codec = codec_of("M x = 1; repeated M all = 2;", limits=Limits(nesting=5))
     assert codec.encode(nested(5, lambda inner: {"x": inner}))[1] == b"\n\6\n\4\n\2\n\0"
-    assert faults(codec.encode, nested(6, lambda inner: {"x": inner})) == [("too_deep", "$.x.x.x.x.x")]
+    assert faults(codec.encode, nested(6, lambda inner: {"x": inner})) == [("too_deep", "$")]
     assert faults(codec.encode, {"x": nested(3, lambda inner: {"all": [inner]})})[0][0] == "too_deep"
 
 
