@@ -42,6 +42,8 @@ def compose_services(**variables):
     """The services of docker-compose.yml, as Compose itself reads them."""
     cached = CACHE / "compose/bin/docker-compose"
     compose = [cached] if cached.exists() else [program("docker"), "compose"]
+    if subprocess.run([*compose, "version"], capture_output=True).returncode:
+        unavailable("Docker Compose is not installed")
     options = ["--env-file", os.devnull, "config", "--format", "json"]
     env = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ} | variables
     return json.loads(succeeds(*compose, *options, cwd=ROOT, env=env))["services"]
