@@ -1,6 +1,7 @@
 """One contract version, ready for traffic: an event in; a record's key and value, or violations, out."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from gatekeeper.dead_letters.envelope import LetterWriter, Unreadable
@@ -10,7 +11,7 @@ from gatekeeper.metrics import Series
 from gatekeeper.pii import compile_treatments
 from gatekeeper.settings import Settings, reveal, spellings
 from gatekeeper.uniqueness import StoreUnavailable, claims_of
-from registry.contracts.model import Registered
+from registry.contracts.model import Contract, Registered
 from registry.formats.framing import frame_prefix
 from registry.validation import Validator
 from registry.validation.fields import field_reader
@@ -22,7 +23,9 @@ Checked = tuple[Any, bytes | None, bytes | None, Sequence[Violation]]
 
 
 class Gate:
-    def __init__(self, registered: Registered, settings: Settings, series: Series) -> None:
+    def __init__(
+        self, registered: Registered, settings: Settings, series: Series, majors: Sequence[Contract]
+    ) -> None:
         self.registered = registered
         contract = self.contract = registered.contract
         validator = self.validator = Validator(contract, settings.limits)
@@ -35,7 +38,7 @@ class Gate:
         self.event_time: Callable[[Any], Any] | None = None
         if contract.sla.event_time is not None:
             self.event_time = field_reader(validator.shape, contract.sla.event_time)
-        self.meters = series.meters(contract, validator.shape)
+        self.meters = series.meters(contract, validator.shape, majors)
         self._settings = settings
         self._treat = compile_treatments(
             contract,
@@ -83,7 +86,7 @@ class Gate:
             key = self._agreed_key(key, given_key)
         failed = validator.failed_rules(value, now)
         if self._treat is not None:
-            _, payload, treated_key = validator.encode(self._treat(value), rename=False)
+            payload, treated_key = self._encode_treated(self._treat(value))
             key = key if treated_key is None else treated_key
         return value, self._key_prefix + key if key is not None else None, self._prefix + payload, failed
 
@@ -111,6 +114,15 @@ class Gate:
             return (self._key_prefix or frame_prefix(0, indexes)) + self._sender_key(given_key)
         except InvalidEvent:
             return repr(given_key).encode(errors="backslashreplace")
+
+    def _encode_treated(self, treated: Any) -> tuple[bytes, bytes | None]:
+        try:
+            return self.validator.encode(treated, rename=False)[1:]
+        except InvalidEvent as error:
+            # Or the sender would look for the fault in an event that has none.
+            raise InvalidEvent(
+                [replace(each, message=f"after PII treatment, {each.message}") for each in error.violations]
+            ) from None
 
     def _agreed_key(self, own_key: bytes | None, given_key: Any) -> bytes:
         key = self._sender_key(given_key)

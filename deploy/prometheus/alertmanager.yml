@@ -30,7 +30,10 @@ receivers:
 
   - name: slack-channel-of-team
     slack_configs:
-      - api_url: https://slack.example/incoming-webhook
+      # Put slack.com for the host. An incoming webhook would ignore the channel.
+      - api_url: https://slack.example/api/chat.postMessage
+        http_config:
+          authorization: {credentials: your-bot-token}  # or credentials_file
         channel: "#{{ .GroupLabels.team }}"
         send_resolved: true
         title: "{{ .Status | toUpper }}: {{ .GroupLabels.alertname }}"

@@ -313,16 +313,20 @@ groups:
           summary: "{{ $labels.contract }} events are refused because the uniqueness store is {{ $labels.reason }}"
           runbook_url: *runbook
 
+      # The copy for (none) is the only one from a producer that started during the outage, and has no contract.
       - alert: GatekeeperRegistryUnreachable
         expr: |
           group by (topic, contract) (
-            gatekeeper_contract_info and ignoring (topic, contract, version, owner) gatekeeper_registry_up == 0
+            (gatekeeper_contract_info or gatekeeper_counting_since_timestamp_seconds{topic="(none)"})
+            and ignoring (topic, contract, version, owner) gatekeeper_registry_up == 0
           )
           * on (topic, contract) group_left (owner, team, runbook) gatekeeper:contract:owner
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "A producer of {{ $labels.contract }} cannot reach the registry, and sees no new versions"
+          summary: >-
+            {{ if eq $labels.topic "(none)" }}A producer cannot reach the registry, and refuses topics that it does not know yet
+            {{- else }}A producer of {{ $labels.contract }} cannot reach the registry, and sees no new versions{{ end }}
           runbook_url: *runbook
 
       - alert: GatekeeperContractOutdated

@@ -10,6 +10,7 @@ from gatekeeper.errors import NoContract
 from gatekeeper.gate import Gate
 from gatekeeper.metrics import Metrics, Series
 from gatekeeper.settings import Settings
+from registry.contracts.majors import live_majors
 from registry.contracts.model import Registered
 from registry.errors import InputError
 
@@ -98,8 +99,11 @@ class Route:
         contract = registered.contract
         if contract.label not in self._gates:
             series = self._metrics.series(self.topic, contract.contract_id)
+            majors = live_majors(
+                (each.contract for each in self._contracts[contract.contract_id]), self.today
+            )
             try:
-                gate = self._gates[contract.label] = Gate(registered, self._settings, series)
+                gate = self._gates[contract.label] = Gate(registered, self._settings, series, majors)
             except InputError as error:
                 raise error.at(contract.origin.file or contract.label) from None
             series.expect(contract, gate.validator.actions)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 
 from gatekeeper.errors import NoContract
+from registry.contracts.majors import live_majors
 from registry.contracts.model import Contract, Registered
 
 _PIN = re.compile(r"(0|[1-9][0-9]{0,8})(\.(0|[1-9][0-9]{0,8})){0,2}")
@@ -41,6 +42,5 @@ def select_version(versions: Sequence[Registered], pin: str | None, today: date)
 
 
 def _followed(versions: Sequence[Registered], today: date) -> Registered | None:
-    live = [entry for entry in versions if entry.contract.status_on(today) != "retired"]
-    oldest_major = [entry for entry in live if entry.contract.semver.major == live[0].contract.semver.major]
-    return oldest_major[-1] if oldest_major else None
+    majors = live_majors((entry.contract for entry in versions), today)
+    return next(entry for entry in versions if entry.contract is majors[0]) if majors else None

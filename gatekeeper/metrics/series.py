@@ -69,11 +69,16 @@ class Series:
         if any(isinstance(rule, UniqueRule) for rule in contract.rules):
             self.uniqueness_failures = {"full": 0, "down": 0} | self.uniqueness_failures
 
-    def meters(self, contract: Contract, shape: Shape) -> tuple[Meter, ...]:
-        """What must see each event that is published under this version. Most contracts need none."""
+    def meters(self, contract: Contract, shape: Shape, majors: Iterable[Contract]) -> tuple[Meter, ...]:
+        """What must see each event that is published under this version. Most contracts need none.
+
+        A window that reads no field is about the topic, so those of the other `majors` count it too.
+        """
+        topic_wide = (window for other in majors for window in windows_of(other) if window.field is None)
+        windows = {window.labels: window for window in chain(windows_of(contract), topic_wide)}
         return tuple(
-            meter(window, shape, self._tallies.setdefault(window.labels, Tally(window.seconds)))
-            for window in windows_of(contract)
+            meter(window, shape, self._tallies.setdefault(labels, Tally(window.seconds)))
+            for labels, window in windows.items()
         )
 
     def settle(self, outcome: Outcome, arrived: float) -> None:

@@ -13,6 +13,7 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from registry.contracts.gauges import GAUGES, Level, promises, readers
+from registry.contracts.majors import live_majors
 from registry.contracts.model import Consumer, Contract
 from registry.server.call import Call
 from registry.server.routes import Routes
@@ -68,7 +69,6 @@ class _Gauges(Collector):
 
     def _levels(self, versions: Sequence[Contract]) -> Iterator[Level]:
         live = [contract for contract in versions if contract.status_on(self._today) != "retired"]
-        # As for gates: the newest version of the oldest major.
-        followed = max(live, key=lambda contract: (-contract.semver.major, contract.semver), default=None)
+        followed = next(iter(live_majors(live, self._today)), None)
         yield from promises(followed, live)
         yield from readers(live, self._consumers[versions[0].contract_id])

@@ -45,10 +45,24 @@ def test_an_older_version_has_its_own_page(shop):
     assert page.texts(".notice") == ["The current version is 1.1.0."]
 
 
+@pytest.mark.parametrize(
+    ("moved", "notices"),
+    [
+        ({}, ["Producers get 1.1.0 until it is retired, unless they pin a version."]),
+        ({"topic": "orders.v2", "subject": "orders.v2-value"}, []),
+    ],
+)
+def test_a_new_major_says_which_version_its_topic_still_gets(api, moved, notices):
+    older = [contract(ORDER), contract(ORDER, "1.1.0"), contract(ORDER, "1.2.0", status="draft")]
+    push(api, *older, contract(ORDER, "2.0.0", **moved))
+    assert Page(api, "/ui/contracts/orders/validate").texts(".notice") == notices
+
+
 def test_status_sunset_and_what_is_not_enforced(api):
     gap = "The retention is not checked."
-    push(api, contract(ORDER, status="deprecated", sunset="2999-01-31", not_enforced=[gap]))
+    push(api, contract(ORDER, status="deprecated", sunset="2999-01-31", not_enforced=[gap], framing="none"))
     page = Page(api, "/ui/contracts/orders")
+    assert page.facts("#about")["Format"] == "Avro, schema id 1 (unframed)"
     assert page.text(".notice") == "This version is deprecated, and retires on 2999-01-31."
     assert page.texts("#not-enforced li") == [gap]
 

@@ -290,6 +290,21 @@ tests:
           - exp_labels: *warning
             exp_annotations: {summary: "A producer of orders cannot reach the registry, and sees no new versions", runbook_url: wiki}
 
+  - name: a producer that starts without its registry has no contract, and is heard of all the same
+    interval: 1m
+    input_series:
+      - {series: 'gatekeeper_counting_since_timestamp_seconds{topic="(none)", contract="(none)", instance="a"}', values: 0x20}
+      - {series: 'gatekeeper_registry_up{instance="a"}', values: 0x10 1x9}
+    alert_rule_test:
+      - alertname: GatekeeperRegistryUnreachable
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {topic: (none), contract: (none), owner: unknown, team: unknown, severity: warning}
+            exp_annotations:
+              summary: A producer cannot reach the registry, and refuses topics that it does not know yet
+              runbook_url: ""
+      - {alertname: GatekeeperRegistryUnreachable, eval_time: 11m}
+
   - name: a sunset concerns the owner and the readers of that major, while it is in use
     interval: 1m
     input_series:

@@ -56,6 +56,14 @@ def test_the_manual_has_a_row_for_every_metric_and_alert_and_for_no_other():
     assert set(re.findall(r"`((?:gatekeeper_|Gatekeeper)\w+)`", first_cells)) == {*FAMILIES, *ALERTS}
 
 
+def test_each_bar_gauge_has_a_display_name_without_which_grafana_leaves_a_lone_bar_unnamed():
+    panels = json.loads((DEPLOY / "grafana/dashboards/gatekeeper.json").read_text())["panels"]
+    names = [
+        panel["fieldConfig"]["defaults"]["displayName"] for panel in panels if panel["type"] == "bargauge"
+    ]
+    assert names and all("${__field.labels.topic}" in name for name in names)
+
+
 @pytest.mark.parametrize(
     ("team", "receiver"),
     [

@@ -64,6 +64,16 @@ async def test_each_measure_counts_published_events_only(tmp_path, registry):
     assert metric(text, "gatekeeper_window_max", measure="volume") is None
 
 
+@pytest.mark.parametrize("pin", ["1", "1.0.0", "2"])
+async def test_events_of_any_version_count_towards_the_volume_of_each_major(tmp_path, registry, pin):
+    for version, per in {"1.0.0": "1d", "1.1.0": "1h", "2.0.0": "5m"}.items():
+        write_contract(tmp_path, version=version, sla={"volume": {"min": 1, "per": per}})
+    gate = FakeGatekeeper(tmp_path, versions={"orders": pin}, metrics_registry=registry)
+    await gate.publish_many("orders", [order(), order()])
+    text = generate_latest(registry)
+    assert [metric(text, "gatekeeper_window_events", window=per) for per in ("1h", "5m")] == [2, 2]
+
+
 async def test_a_mean_passes_over_what_is_no_finite_number(tmp_path, registry):
     write_contract(tmp_path, schema={"type": "object", "properties": {"total": {}}}, quality=[BASKET])
     gate = FakeGatekeeper(tmp_path, metrics_registry=registry)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Protocol
 
+from registry.contracts.majors import live_majors
 from registry.contracts.model import Acknowledgement, Compatibility, Contract
 from registry.contracts.plain_subject import as_contract
 from registry.errors import InputError
@@ -58,6 +60,12 @@ class ContractHistory:
     def edition(self, version: str | None) -> Edition:
         release = self.releases[_known(self, version)]
         return Edition(release.contract.version, release.contract, release)
+
+    def followed_instead(self, contract: Contract, today: date) -> str | None:
+        """The version of an older major that the topic's events get unless they pin this one."""
+        registered = (self.releases[each].contract for each in filter(self._is_registered, self.versions))
+        majors = live_majors((each for each in registered if each.topic == contract.topic), today)
+        return majors[0].version if majors and majors[0].semver.major < contract.semver.major else None
 
     def log(self, version: str, limits: Limits) -> list[LogEntry]:
         """The last few entries up to a version, newest first. Each costs a comparison."""
