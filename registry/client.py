@@ -13,7 +13,7 @@ from yarl import URL
 
 from registry.contracts.model import Registered
 from registry.errors import InputError
-from registry.formats import Reference, SchemaSource
+from registry.formats import Reference, SchemaSource, SchemaType
 
 _MAX_REFERENCE_DEPTH = 64
 
@@ -137,7 +137,8 @@ class RegistryClient:
             path = f"/subjects/{segment(link['subject'])}/versions/{link['version']}"
             target = await self.request("GET", path, params={"deleted": "true"})
             references.append(Reference(link["name"], await self.source_of(target, depth + 1)))
-        return SchemaSource(version.get("schemaType") or "AVRO", version["schema"], tuple(references))
+        schema_type: SchemaType = version.get("schemaType") or "AVRO"
+        return SchemaSource(schema_type, version["schema"], tuple(references), tolerant=True)
 
     async def version_holding(self, subject: str, source: SchemaSource, *, register: bool) -> Any:
         """The subject's version that holds this schema, or None. It is looked up before it is registered, so

@@ -74,3 +74,9 @@ class Field:
     description: str = ""
     line: int | None = None
     """Where the schema's text declares it."""
+    declarers: frozenset[object] = frozenset()
+    """The types that declare it, where records are composed of several, as by JSON Schema's `allOf`."""
+    required_at_times: bool = False
+    """A condition or an alternative of the record may demand it."""
+    limits_at_times: tuple[Shape, ...] = ()
+    """What a condition or an alternative of the record may ask of its text."""

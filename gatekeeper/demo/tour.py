@@ -21,9 +21,9 @@ from gatekeeper.settings import Settings
 from gatekeeper.transport import dead_letter_topic
 from registry.client import RegistryClient
 from registry.contracts.model import Contract
+from registry.formats import FORMAT_NAMES
 from registry.formats.json_text import dumps, to_plain_json
 
-_FORMAT_NAMES = {"AVRO": "Avro", "JSON": "JSON Schema", "PROTOBUF": "Protobuf"}
 _COLOURS = {"published": "green", "dead_lettered": "red", "refused": "yellow", "unknown": "magenta"}
 
 
@@ -38,7 +38,7 @@ async def run_tour(console: Console) -> bool:
         async with proxy.get("/metrics") as response:
             metrics = await response.text()
 
-    table = Table("topic", "outcome", "senders were told", "read from Kafka", "in /metrics", box=None)
+    table = Table("topic", "outcome", "senders told", "in Kafka", "in /metrics", box=None)
     agree = True
     for contract, outcomes, (records, letters) in zip(contracts, told, stored, strict=True):
         for outcome, found in (("published", records), ("dead_lettered", letters)):
@@ -57,7 +57,7 @@ async def run_tour(console: Console) -> bool:
 
 async def _send_samples(console: Console, proxy: aiohttp.ClientSession, contract: Contract) -> Counter[str]:
     console.print(
-        Text.assemble("\n", (contract.label, "bold"), f" ({_FORMAT_NAMES[contract.schema_source.type]})")
+        Text.assemble("\n", (contract.label, "bold"), f" ({FORMAT_NAMES[contract.schema_source.type]})")
     )
     outcomes: Counter[str] = Counter()
     rows = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
@@ -103,12 +103,12 @@ async def _show_records(
     decoder = Decoder(RegistryClient(stack.connection["registry_url"]), settings.limits)
     event = await decoder.decode(records[0], contract.schema_source.type)
     console.print(f"\nA record from {contract.topic}, decoded by the schema id in it:", style="bold")
-    console.print(Text(dumps(to_plain_json(event)).decode()))
+    console.print(Text(dumps(to_plain_json(event)).decode()), soft_wrap=True)
     console.print(
         f"\nThe event in a letter from {dead_letter_topic(contract.topic)}, personal data masked:",
         style="bold",
     )
-    console.print(Text(json.dumps(Letter.parse(letters[0]).event, separators=(",", ":"))))
+    console.print(Text(json.dumps(Letter.parse(letters[0]).event, separators=(",", ":"))), soft_wrap=True)
 
 
 def _counted(metrics: str, topic: str, outcome: str) -> int:

@@ -78,7 +78,7 @@ class _Copy:
             offset, previous = offset + len(page), page
 
     async def _copy_versions(self, subject: Subject) -> None:
-        path = f"/subjects/{segment(str(subject))}/versions"
+        path = _versions_path(subject)
         numbers = await self._source.request("GET", path, params=_DELETED_TOO)
         live = set(await self._source.find("GET", path) or ())
         for number in numbers:
@@ -86,10 +86,19 @@ class _Copy:
             known = self._ids.setdefault(subject.context, set())
             if answer["id"] not in known:
                 known.add(answer["id"])
-                self._writer.write(_schema(subject.context, answer))
+                references = [await self._pinned(subject, each) for each in answer.get("references") or ()]
+                self._writer.write(_schema(subject.context, answer, tuple(references)))
             self._writer.write(
                 SubjectVersion(str(subject), number, subject.context, answer["id"], number not in live)
             )
+
+    async def _pinned(self, referrer: Subject, reference: dict[str, Any]) -> SubjectReference:
+        """Older releases store the version -1, and follow the latest."""
+        version = reference["version"]
+        if version < 1:
+            target = Subject.parse(reference["subject"], referrer.context)
+            version = max(await self._source.request("GET", _versions_path(target)))
+        return SubjectReference(reference["name"], reference["subject"], version)
 
     async def _copy_settings(self, scope: Subject) -> None:
         kinds: tuple[Literal["config", "mode"], ...] = ("config", "mode")
@@ -116,12 +125,12 @@ class _Copy:
             raise
 
 
-def _schema(context: str, answer: dict[str, Any]) -> StoredSchema:
+def _versions_path(subject: Subject) -> str:
+    return f"/subjects/{segment(str(subject))}/versions"
+
+
+def _schema(context: str, answer: dict[str, Any], references: tuple[SubjectReference, ...]) -> StoredSchema:
     text, annotations = answer["schema"], Annotations(answer.get("metadata"), answer.get("ruleSet"))
-    references = tuple(
-        SubjectReference(each["name"], each["subject"], each["version"])
-        for each in answer.get("references") or ()
-    )
     guid = answer.get("guid") or guid_of(text, references, annotations)
     schema_type: SchemaType = answer.get("schemaType") or "AVRO"
     return StoredSchema(

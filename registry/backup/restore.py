@@ -20,7 +20,7 @@ from registry.store import Store, Transaction, records
 from registry.store.records import Document
 from registry.subjects import settings
 from registry.subjects.bodies import Body, ConfigBody, Metadata, RuleSet
-from registry.subjects.content import Resolver, add_schema, digest
+from registry.subjects.content import Resolver, add_schema, literal_fingerprint
 from registry.subjects.errors import Code, Refusal
 from registry.subjects.names import Subject, check_name, parse_context
 
@@ -194,9 +194,11 @@ class _Restoration:
             )
         except (SchemaError, Refusal) as error:
             self._warnings.append(
-                f"schema {schema_id} of the context {context} is served, but not valid here: {error}"
+                f"schema {schema_id} of the context {context} is served, but cannot be compared or enforced: "
+                f"{error}"
             )
-            schema = replace(schema, fingerprint=digest(schema.guid), essence=digest(schema.guid))
+            fingerprint = literal_fingerprint(schema.type, schema.text, schema.references)
+            schema = replace(schema, fingerprint=fingerprint, essence=fingerprint)
         self._transaction.schemas.replace(schema)
 
 

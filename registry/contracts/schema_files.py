@@ -39,10 +39,19 @@ def parse_with_references(source: SchemaSource, files: Files, path: Path, home: 
     """Parse the schema that stands in `path`, for the contract in the folder `home`."""
     gatherer = _Gatherer(files, source.type, path, home)
     try:
-        return _parse(replace(source, references=gatherer.references(path, source.text, ())))
+        schema = _parse(replace(source, references=gatherer.references(path, source.text, ())))
+        return _parse(_portable(schema.source)) if source.type == "JSON" else schema
     except SchemaError as error:
         faulty = gatherer.paths.get(error.file or "", path)
         raise SchemaError(error.cause, file=str(faulty), line=error.line) from None
+
+
+@lru_cache(_SCHEMAS_KEPT)
+def _portable(source: SchemaSource) -> SchemaSource:
+    # Imported late, as every format is.
+    from registry.formats.json_schema.portability import portable
+
+    return portable(source)
 
 
 class _Gatherer:

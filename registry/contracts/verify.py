@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from registry.contracts.gauges import refuse_personal_mean
 from registry.contracts.model import CheckRule, Contract, Key, LookupRule, Rule, UniqueRule, WindowRule
 from registry.contracts.pii import check_treatments
-from registry.errors import ContractError, InputError
-from registry.formats import CodecOptions, parse_schema
+from registry.errors import ContractError, InputError, SchemaError
+from registry.formats import CodecOptions, Schema, SchemaSource, parse_schema
 from registry.paths import EACH, alternatives, parse_path, resolve
 from registry.rules import Check, type_check
 from registry.shapes import Kind, Shape
@@ -35,8 +36,9 @@ def verify_contract(contract: Contract) -> None:
     _verify_names(contract)
     with _about(contract, "schema"):
         schema = parse_schema(contract.schema_source)
-    with _about(contract, "unknown_fields" if contract.unknown_fields else "schema"):
-        schema.codec(CodecOptions(contract.unknown_fields, hide_names=bool(contract.pii)))
+        if contract.framing == "confluent":
+            _refuse_circular_files(contract.schema_source)
+    _verify_codec(contract, schema)
     if contract.key is not None:
         with _about(contract, "key"):
             _verify_key(contract.key, schema.shape)
@@ -77,6 +79,28 @@ def _about(contract: Contract, key: str, subject: str | None = None) -> Iterator
         if line is None:
             file, line = contract.origin.place("contract_id")
         raise ContractError(f"{subject or key}: {error.cause}", file=file, line=line) from None
+
+
+def _refuse_circular_files(source: SchemaSource, above: tuple[str, ...] = ()) -> None:
+    for reference in source.references:
+        if reference.source.text in (*above, source.text):
+            raise InputError(
+                f"'{reference.name}' refers back to itself, and a registry stores a file only after all "
+                "that it refers to; put the definitions that need each other in one file, and use '#/...'"
+            )
+        _refuse_circular_files(reference.source, (*above, source.text))
+
+
+def _verify_codec(contract: Contract, schema: Schema) -> None:
+    try:
+        schema.codec(CodecOptions(contract.unknown_fields, hide_names=bool(contract.pii)))
+    except SchemaError as error:
+        schema_file = contract.origin.schema_file
+        if schema_file and error.line:
+            file = str(Path(schema_file).parent / error.file) if error.file else schema_file
+            raise ContractError(error.cause, file=file, line=error.line) from None
+        with _about(contract, "unknown_fields" if contract.unknown_fields else "schema"):
+            raise
 
 
 def _verify_names(contract: Contract) -> None:

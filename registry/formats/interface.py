@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
 
+from registry.errors import SchemaError
 from registry.limits import DEFAULT_LIMITS, Limits
 from registry.shapes import Shape
 
@@ -34,12 +35,14 @@ class SchemaSource:
     """Protobuf: the full name of the events' message. The default is the file's first."""
     descriptor: str | None = None
     """Protobuf: `text` compiled, as a base64 FileDescriptorProto. Parsing then needs no compiler."""
+    tolerant: bool = False
+    """Read what other registries and their clients let pass. A contract's own schema never is."""
 
 
 @dataclass(frozen=True, slots=True)
 class CodecOptions:
     unknown_fields: UnknownFields | None = None
-    """None is the format's own rule. Only JSON can store what `allow` lets in; the others refuse it."""
+    """None is the format's own rule. `allow` is refused but for a JSON Schema that closes no object."""
     hide_names: bool = False
     """Keep unknown field names and map keys out of violations: they may be personal data."""
     limits: Limits = DEFAULT_LIMITS
@@ -93,6 +96,10 @@ class Schema(Protocol):
     @property
     def not_enforced(self) -> Sequence[str]:
         """What the schema says that no codec checks, such as an unknown keyword: one sentence each."""
+
+    @property
+    def faults(self) -> Sequence[SchemaError]:
+        """Mistakes that a tolerant reading passed over, and that a new schema should not make."""
 
     def canonical(self, *, normalize: bool = False) -> str:
         """The text that a registry stores, and by which it recognises the schema."""

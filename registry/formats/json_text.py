@@ -44,7 +44,7 @@ _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{},\n]|[^\s\[\]{},:"]+')
 _NON_FINITE_NAMES = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
-def loads(data: bytes, limits: Limits = DEFAULT_LIMITS) -> Any:
+def loads(data: bytes, limits: Limits = DEFAULT_LIMITS, *, keys_may_repeat: bool = False) -> Any:
     """Read UTF-8 JSON, or raise InvalidEvent. A number that a float would change is an int or a Decimal."""
     if nests_deeper(data, limits.nesting):
         raise _refusal(Code.TOO_DEEP, f"expected at most {limits.nesting} levels of nesting")
@@ -52,10 +52,10 @@ def loads(data: bytes, limits: Limits = DEFAULT_LIMITS) -> Any:
         value = orjson.loads(data)
     except orjson.JSONDecodeError as error:
         if data.startswith(BOM_UTF8) and not data.startswith(BOM_UTF8 * 2):
-            return loads(data.removeprefix(BOM_UTF8), limits)
+            return loads(data.removeprefix(BOM_UTF8), limits, keys_may_repeat=keys_may_repeat)
         place = f"line {error.lineno}, column {error.colno}"
         raise _refusal(Code.UNREADABLE, f"expected JSON in UTF-8: {error.msg} at {place}") from None
-    return value if _read_faithfully(data, value) else _load_exactly(data)
+    return value if _read_faithfully(data, value) else _load_exactly(data, keys_may_repeat)
 
 
 def nests_deeper(data: bytes, limit: int) -> bool:
@@ -87,9 +87,9 @@ def _read_faithfully(data: bytes, value: Any) -> bool:
     return _LONG_NUMBER not in outline and _TINY_NUMBER not in outline
 
 
-def _load_exactly(data: bytes) -> Any:
+def _load_exactly(data: bytes, keys_may_repeat: bool) -> Any:
     try:
-        return _EXACT_DECODER.decode(data.decode())
+        return (_LAST_KEY_DECODER if keys_may_repeat else _EXACT_DECODER).decode(data.decode())
     except InvalidOperation:
         raise _refusal(
             Code.UNREADABLE, f"expected a number with at most {MOST_PLACES} decimal places"
@@ -121,6 +121,7 @@ def _unique_members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _EXACT_DECODER = json.JSONDecoder(parse_float=_exact_number, object_pairs_hook=_unique_members)
+_LAST_KEY_DECODER = json.JSONDecoder(parse_float=_exact_number)
 
 
 def _refusal(code: Code, message: str) -> InvalidEvent:

@@ -20,7 +20,8 @@ def unwrap(value: Any) -> Any:
     if isinstance(value, RootModel):
         return unwrap(value.root)
     if isinstance(value, BaseModel):
-        return value.model_dump(by_alias=True)
+        # Its warning about a mistyped field would quote the value.
+        return value.model_dump(by_alias=True, warnings=False)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):

@@ -43,7 +43,8 @@ class Mismatch(Exception):
 
 
 def wrong_type(expected: str, value: object) -> Mismatch:
-    found = _type_name(type(value))
+    kind: type = type(value)
+    found = _type_name(kind)
     if found == "a number" and "an integer" in expected:
         found = "a number with a fraction"
     return Mismatch(Code.WRONG_TYPE, f"expected {expected}, got {found}")

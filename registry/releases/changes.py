@@ -59,7 +59,7 @@ def storable(model: ModelT) -> ModelT:
 
 def _as_text(source: SchemaSource) -> SchemaSource:
     references = tuple(Reference(each.name, _as_text(each.source)) for each in source.references)
-    return replace(source, references=references, descriptor=None)
+    return replace(source, references=references, descriptor=None, tolerant=False)
 
 
 def _content(contract: Contract) -> dict[str, object]:

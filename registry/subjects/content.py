@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -18,6 +19,7 @@ from registry.subjects.names import Subject
 
 # A source is a tree, so a file that is imported along two paths counts twice.
 _MOST_REFERENCES = 100_000
+_STRING_OR_SPACE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|\s+', re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +96,7 @@ class Resolver:
         if normalize:
             references = sorted(set(references), key=astuple)
         linked, _ = self._link(context, source.type, references, 0)
-        source = replace(source, references=linked, message=None)
+        source = replace(source, references=linked, message=None, tolerant=True)
         parsed = parse_schema(source, self.limits)
         text = _storable(parsed.canonical(normalize=normalize))
         fingerprint = digest(source.type, text, [astuple(reference) for reference in references])
@@ -107,7 +109,10 @@ class Resolver:
     def _essence(self, context: str, parsed: Schema, references: Sequence[SubjectReference]) -> str:
         schema_type = parsed.source.type
         if references and (inlined := parsed.render("resolved")) is not None:
-            parsed, references = parse_schema(SchemaSource(schema_type, inlined), self.limits), ()
+            parsed, references = (
+                parse_schema(SchemaSource(schema_type, inlined, tolerant=True), self.limits),
+                (),
+            )
         parts = {
             reference.name: self.referenced(context, reference).schema.essence for reference in references
         }
@@ -118,7 +123,8 @@ class Resolver:
         key = schema.context, schema.id
         if key not in self._sources:
             linked, size = self._link(schema.context, schema.type, schema.references, depth)
-            self._sources[key] = SchemaSource(schema.type, schema.text, linked, None, schema.descriptor), size
+            source = SchemaSource(schema.type, schema.text, linked, None, schema.descriptor, tolerant=True)
+            self._sources[key] = source, size
         return self._sources[key]
 
     def _link(
@@ -153,6 +159,11 @@ def guid_of(text: str, references: Iterable[SubjectReference], annotations: Anno
     for annotation in filter(None, annotations.identity()):
         md5.update(b"\x01" + annotation.encode())
     return str(uuid.UUID(bytes=md5.digest()))
+
+
+def literal_fingerprint(schema_type: SchemaType, text: str, references: Iterable[SubjectReference]) -> str:
+    """For another registry's schema that does not parse here. Only its spacing may differ."""
+    return digest(schema_type, _STRING_OR_SPACE.sub(r"\1", text), [astuple(each) for each in references])
 
 
 def digest(*parts: object) -> str:

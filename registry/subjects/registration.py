@@ -1,6 +1,7 @@
 """Finding a schema in a subject, and adding it if it is not there."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from registry.errors import SchemaError
@@ -13,7 +14,7 @@ from registry.subjects import settings
 from registry.subjects.annotations import VERSION_PROPERTY, Annotations
 from registry.subjects.bodies import ReferenceBody, SchemaBody
 from registry.subjects.compatibility import Comparison
-from registry.subjects.content import Content, Resolver, add_schema
+from registry.subjects.content import Content, Resolver, add_schema, literal_fingerprint
 from registry.subjects.deletion import purge
 from registry.subjects.errors import Code, Refusal
 from registry.subjects.names import Subject
@@ -61,6 +62,7 @@ class Proposal:
         return self._find([self.annotations] if layered else [self._given, self.annotations], deleted=False)
 
     def comparison(self) -> Comparison:
+        self._refuse_new_faults()
         return Comparison(self.content, self.annotations, self._config)
 
     def check(self, passed: set[tuple[object, ...]]) -> None:
@@ -97,6 +99,17 @@ class Proposal:
         if asked or annotations.property(VERSION_PROPERTY) or self._inherited.property(VERSION_PROPERTY):
             annotations = annotations.with_property(VERSION_PROPERTY, str(number))
         return self._add(annotations, None, number)
+
+    def _refuse_new_faults(self) -> None:
+        """A subject that came from another registry may go on with the mistakes that it has."""
+        faults, inherited = self.content.parsed.faults, set()
+        if faults and self.latest is not None:
+            with suppress(SchemaError):
+                inherited = {fault.cause for fault in self.resolver.parse_stored(self.latest.schema).faults}
+        for fault in faults:
+            # One in a reference has a file, and was let in with that reference.
+            if fault.file is None and fault.cause not in inherited:
+                raise SchemaError(fault.cause, line=fault.line)
 
     def _add(self, annotations: Annotations, schema_id: int | None, number: int | None) -> Entry:
         schema = identify(self._transaction, self._subject.context, self.content, annotations, schema_id)
@@ -167,6 +180,18 @@ class Proposal:
         if version == _LATEST:
             return self.latest is not None and entry.place == self.latest.place
         return version in (0, entry.place.version)
+
+
+def find_unparsed(
+    transaction: Transaction, subject: Subject, body: SchemaBody, *, deleted: bool
+) -> Entry | None:
+    """The imported version with this very text. Its producers go on, although it does not parse here."""
+    references = [SubjectReference(each.name, each.subject, each.version) for each in body.references or ()]
+    fingerprint = literal_fingerprint(body.schema_type or "AVRO", body.text or "", references)
+    schemas = transaction.schemas.with_fingerprint(subject.context, fingerprint)
+    return newest(
+        entry for entry in entries_in(transaction, subject, schemas) if deleted or not entry.place.deleted
+    )
 
 
 def entries_in(

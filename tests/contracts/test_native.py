@@ -78,7 +78,7 @@ def test_every_key_reaches_the_model(tmp_path):
 
 def test_the_origin_knows_the_line_of_each_key(tmp_path):
     origin = load(tmp_path, EVERY_KEY).origin
-    lines = {"version": 2, "schema.qty": 4, "pii.lines[].sku": 21, "sla.freshness": 24, "rules.some": 33}
+    lines = {"version": 2, "schema.qty": 6, "pii.lines[].sku": 21, "sla.freshness": 24, "rules.some": 33}
     assert {key: origin.place(key) for key in lines} == {
         k: (f"{tmp_path}/c.yaml", n) for k, n in lines.items()
     }

@@ -45,13 +45,30 @@ def test_a_schema_travels_with_the_files_that_it_refers_to(tmp_path, name):
     assert failures(contract, {"price": {"cents": "x"}}) == ["$.price.cents"]
 
 
-def test_json_schema_files_may_refer_to_each_other(tmp_path):
+def test_files_may_refer_to_each_other_only_without_a_registry(tmp_path):
     files = {
         "a.json": json_object(b={"$ref": "b.json"}, n={"type": "integer"}),
         "b.json": json_object(a={"$ref": "a.json"}),
     }
-    contract = load(tmp_path, HEAD + "schema: a.json", files)
+    contract = load(tmp_path, HEAD + "schema: a.json\nframing: none", files)
     assert failures(contract, {"b": {"a": {"b": {"a": {"n": "x"}}}}}) == ["$.b.a.b.a.n"]
+    assert refusal(tmp_path, HEAD + "schema: a.json").startswith("c.yaml:4: schema: 'a.json' refers back to")
+
+
+@pytest.mark.parametrize(
+    ("keyword", "cause"),
+    [
+        ('"additionalProperties": false', "open the object, or set unknown_fields to drop"),
+        ('"unevaluatedProperties": false', "open the object, or set unknown_fields to drop"),
+        ('"pattern": "(?=a)"', "needs lookaround"),
+    ],
+)
+def test_what_the_gate_cannot_enforce_is_refused_at_its_line(tmp_path, keyword, cause):
+    inner = f'{{"$schema": "https://json-schema.org/draft/2020-12/schema",\n{keyword}}}'
+    files = {"a.json": json_object(b={"$ref": "b.json"}), "b.json": inner}
+    error = refusal(tmp_path, HEAD + "schema: a.json\nunknown_fields: allow", files)
+    assert error.startswith("b.json:2: ")
+    assert cause in error
 
 
 def test_an_inline_schema_may_refer_to_a_file(tmp_path):

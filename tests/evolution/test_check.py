@@ -137,9 +137,11 @@ def test_json_properties(tmp_path, new, before, after, bump):
 
 
 def test_unknown_fields_let_through(tmp_path, new):
-    done = check(
-        orders(new, "json", unknown_fields="allow", version="1.1.0"), orders(tmp_path / "old", "json")
-    )
+    old = orders(tmp_path / "old", "json", unknown_fields="reject")
+    orders(new, "json", unknown_fields="allow", version="1.1.0")
+    for schema in (old / "order.json", new / "order.json"):
+        schema.write_text(schema.read_text().replace('"additionalProperties": false, ', ""))
+    done = check(new, old)
     assert done.codes == ["unknown_fields_allowed", "bump_too_small"]
 
 

@@ -25,3 +25,10 @@ def sqlite_api(sqlite_url):
     """For what does not depend on the database."""
     with embedded(sqlite_url) as api:
         yield api
+
+
+@pytest.fixture(scope="module")
+def shared_api(tmp_path_factory):
+    """For tests that keep to subjects of their own, and count no ids."""
+    with embedded(f"sqlite:///{tmp_path_factory.mktemp('registry')}/registry.db") as api:
+        yield api

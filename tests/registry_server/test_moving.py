@@ -197,13 +197,20 @@ def test_another_registry_is_copied_with_its_ids_and_can_be_caught_up_with(sqlit
             source.register("address2", ADDRESS)
 
 
-async def test_an_old_registrys_texts_are_kept_even_where_they_are_invalid(sqlite_api, tmp_path):
+async def test_an_old_registrys_producers_go_on_even_where_their_schemas_are_invalid(sqlite_api, tmp_path):
     """A registry from before contexts, modes and GUIDs, which also checked less."""
-    texts = {"a": json.dumps(ADDRESS, indent=1), "b": json.dumps(record(n=("int", "none")))}
-    answers = {"/subjects": list(texts), "/config": {"compatibilityLevel": "FORWARD"}}
-    for number, (subject, text) in enumerate(texts.items(), 41):
+    faulty = record("my-db.Row", n=("int", "none"), at={"type": "long", "logicalType": "timestamp-milis"})
+    bodies = {
+        "sound": body_of(json.dumps(ADDRESS, indent=1)),
+        "faulty": body_of(faulty),
+        "following": body_of(record(to="Address"), references=[reference("Address", "sound", -1)]),
+        "java-pattern": body_of({"title": "a b", "pattern": r"\p{javaLowerCase}"}, schemaType="JSON"),
+        "no-import": body_of("message M { optional int32 n = 1 [(unit) = 1]; }", schemaType="PROTOBUF"),
+    }
+    answers = {"/subjects": list(bodies), "/config": {"compatibilityLevel": "FORWARD"}}
+    for number, (subject, body) in enumerate(bodies.items(), 41):
         answers[f"/subjects/{subject}/versions"] = [3]
-        answers[f"/subjects/{subject}/versions/3"] = {"id": number, "version": 3, "schema": text}
+        answers[f"/subjects/{subject}/versions/3"] = {"id": number, "version": 3, **body}
 
     async def answer(request):
         return web.json_response(answers.get(request.path), status=200 if request.path in answers else 404)
@@ -214,11 +221,22 @@ async def test_an_old_registrys_texts_are_kept_even_where_they_are_invalid(sqlit
         with (tmp_path / "copy").open("wb") as file:
             await copy_registry(RegistryClient(url), file)
 
-    (warning,) = restore(sqlite_api, (tmp_path / "copy").read_bytes()).json["warnings"]
-    assert warning.startswith("schema 42 ")
-    assert [sqlite_api(f"GET /schemas/ids/{number}")["schema"] for number in (41, 42)] == list(texts.values())
-    assert sqlite_api.register("a", ADDRESS)["version"] == 3
-    assert (
-        "OLD_SCHEMA_INVALID" in sqlite_api.refusal("POST /subjects/b/versions", body_of(record()))["message"]
-    )
-    assert sqlite_api.register("c", '"int"')["id"] == 43
+    api = sqlite_api
+    warnings = restore(api, (tmp_path / "copy").read_bytes()).json["warnings"]
+    assert [warning.split()[1] for warning in warnings] == ["44", "45"]
+    for number, (subject, body) in enumerate(bodies.items(), 41):
+        assert api(f"GET /schemas/ids/{number}")["schema"] == body["schema"]
+        respaced = body | {"schema": body["schema"].replace("{ ", "{\n").replace(": ", ":")}
+        for route in (f"POST /subjects/{subject}", f"POST /subjects/{subject}/versions"):
+            assert api(route, respaced)["id"] == number
+    other = bodies["java-pattern"] | {"schema": bodies["java-pattern"]["schema"].replace("a b", "ab")}
+    assert api.code("POST /subjects/java-pattern/versions", other) == 42201
+    assert api.code("POST /subjects/elsewhere/versions", bodies["java-pattern"]) == 42201
+    refusal = api.refusal("POST /subjects/java-pattern/versions", body_of({}, schemaType="JSON"))
+    assert "OLD_SCHEMA_INVALID" in refusal["message"]
+
+    assert api.code("POST /subjects/elsewhere/versions", bodies["faulty"]) == 42201
+    faulty["fields"].append({"name": "more", "type": "int", "default": "none"})
+    assert "'more' does not fit" in api.refusal("POST /subjects/faulty/versions", body_of(faulty))["message"]
+    faulty["fields"][-1]["default"] = 0
+    assert api.register("faulty", faulty)["id"] == 46

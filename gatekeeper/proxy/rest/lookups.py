@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from aiohttp import web
-from confluent_kafka.admin import ClusterMetadata, PartitionMetadata, TopicMetadata
+from confluent_kafka.admin import ClusterMetadata, PartitionMetadata, TopicMetadata  # type: ignore[attr-defined]
 
 from gatekeeper.proxy.call import Call
 from gatekeeper.proxy.refusals import Refusal, json_response

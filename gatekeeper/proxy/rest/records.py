@@ -99,7 +99,7 @@ class Converter:
             event.key = _bytes_of(datum, "key")
         elif sender := await self._named_schema(datum, "key"):
             with _fitting("key"):
-                event.key = _as_meant(datum.data, sender, source and source.type)
+                event.key = _as_meant(datum.data, sender, source.type if source else None)
         else:
             event.key = datum.data
 
@@ -123,12 +123,12 @@ class Converter:
     def _naming(self, datum: Datum, side: Side) -> Naming:
         source = None
         if datum.type in SCHEMA_TYPES and datum.schema_text is not None:
-            source = SchemaSource(SCHEMA_TYPES[datum.type], datum.schema_text)
+            source = SchemaSource(SCHEMA_TYPES[datum.type], datum.schema_text, tolerant=True)
         subject = datum.subject or f"{self._route.topic}-{side}"
         return Naming(subject, source, datum.schema_id, datum.schema_version)
 
     async def _named_schema(self, datum: Datum, side: Side) -> SenderSchema | None:
-        if datum.schema_text is datum.schema_id is datum.schema_version is None:
+        if (datum.schema_text, datum.schema_id, datum.schema_version) == (None, None, None):
             return None
         return await self._schemas.find(self._route, self._naming(datum, side))
 

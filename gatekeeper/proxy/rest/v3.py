@@ -44,7 +44,7 @@ async def produce(call: Call) -> web.StreamResponse:
     except Exception as error:
         if not response.prepared:
             raise
-        await call.count_as_refused(refusal := as_refusal(error))
+        await call.count_as_refused(refusal := as_refusal(error).copy())
         with suppress(ConnectionError, TimeoutError):
             await _write(call, response, [describe_record(refusal)])
     return response

@@ -179,9 +179,9 @@ def _inline_fields(schema: Node, path: FieldPath = ()) -> Iterator[tuple[FieldPa
     fields = dict(properties) if isinstance(properties, dict) else {}
     listed = (field for field in schema.get("fields").items() if isinstance(field.value, dict))
     fields |= {name: field for field in listed if isinstance(name := field.get("name").value, str)}
-    for name, field in fields.items():
-        yield (*path, name), field
-        yield from _inline_fields(field, (*path, name))
+    for name, declared in fields.items():
+        yield (*path, name), declared
+        yield from _inline_fields(declared, (*path, name))
     for key in ("type", "allOf", "anyOf", "oneOf", "items", "values"):
         yield from _inline_fields(schema.get(key), (*path, EACH) if key in ("items", "values") else path)
 

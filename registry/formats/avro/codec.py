@@ -1,17 +1,27 @@
 """Events to Avro's binary encoding and back."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from registry.errors import SchemaError
 from registry.formats.avro.decoder import Cursor, Reader, ReaderCompiler, unreadable
 from registry.formats.avro.encoder import WriterCompiler
 from registry.formats.avro.faults import PROBLEMS, invalid_event
+from registry.formats.avro.leaves import sized
 from registry.formats.avro.types import AvroType
+from registry.formats.avro.union_writer import Trials, Writer
 from registry.formats.interface import CodecOptions, Schema
 from registry.formats.wording import too_deep
 
 _WRITER_SCHEMAS_KEPT = 64
+
+
+def _write_bare(write: Writer, event: Any, out: list[bytes], room: int, trials: Trials) -> Any:
+    """Confluent's clients write and read a schema that is just `bytes` without Avro's length before them."""
+    value = write(event, out, room, trials)
+    length_ends = next(position for position, byte in enumerate(out[0]) if byte < 0x80)
+    out[0] = out[0][length_ends + 1 :]
+    return value
 
 
 class AvroCodec:
@@ -25,6 +35,8 @@ class AvroCodec:
         self._nesting = options.limits.nesting
         self._write = WriterCompiler(options).writer(root)
         self._reader_for = lru_cache(_WRITER_SCHEMAS_KEPT)(self._compile_reader)
+        if root.type == "bytes":
+            self._write = partial(_write_bare, self._write)
 
     def encode(self, event: object, /) -> tuple[Any, bytes]:
         out: list[bytes] = []
@@ -36,9 +48,11 @@ class AvroCodec:
             raise invalid_event(too_deep(self._nesting), 1) from None
 
     def decode(self, payload: bytes, /, writer: Schema | None = None) -> Any:
-        cursor = Cursor(bytes(payload), self._options.limits.event_bytes)
         try:
-            value = self._reader_for(self._root_of(writer))(cursor, self._nesting)
+            written = self._root_of(writer)
+            data = sized(bytes(payload)) if written.type == "bytes" else bytes(payload)
+            cursor = Cursor(data, self._options.limits.event_bytes)
+            value = self._reader_for(written)(cursor, self._nesting)
             if not cursor.at_end():
                 raise unreadable("expected the payload to end after the event")
         except PROBLEMS as problem:

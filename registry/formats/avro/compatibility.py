@@ -124,3 +124,11 @@ def _meanings(writer: Scalar, reader: Scalar) -> Iterator[Clash]:
     elif written.logical != read.logical and (writer.type != "string" or read.logical):
         effect = "changes what the stored value means" if written.logical else "not every value fits"
         yield Clash("logical_type_changed", f"{cause}, which {effect}", _ADD_A_FIELD)
+    elif (before := _declared_scale(writer)) != (after := _declared_scale(reader)):
+        yield Clash("scale_changed", f"written with the scale {before} and read with {after}", _ADD_A_FIELD)
+
+
+def _declared_scale(node: Scalar) -> object:
+    """Kafka Connect honours the scale even of a decimal that Avro finds impossible."""
+    is_decimal = node.type in ("bytes", "fixed") and node.declaration.get("logicalType") == "decimal"
+    return node.declaration.get("scale", 0) if is_decimal else None

@@ -1,8 +1,9 @@
 """Field defaults, checked against their types and turned into checked values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from registry.errors import SchemaError
 from registry.formats.avro.branches import Branches
 from registry.formats.avro.leaves import PRIMITIVES
 from registry.formats.avro.types import AvroType, Collection, Record, RecordField, Scalar, Union
@@ -24,7 +25,9 @@ class _Unbounded(Exception):
     """Defaults that lean on each other without end, or beyond all reason."""
 
 
-def convert_defaults(fields: Sequence[RecordField], limits: Limits) -> list[str]:
+def convert_defaults(
+    fields: Sequence[RecordField], limits: Limits, report: Callable[[SchemaError], None]
+) -> list[str]:
     """Fill in each field's `default`. Gives a sentence for each that Avro allows and no event may hold."""
     converter = _Converter()
     notes: list[str] = []
@@ -36,7 +39,8 @@ def convert_defaults(fields: Sequence[RecordField], limits: Limits) -> list[str]
         try:
             field.default = converter.convert(field.type, field.declaration["default"], limits.nesting)
         except Mismatch as mismatch:
-            raise field.declaration.error("default", f"{subject} does not fit: {mismatch.message}") from None
+            report(field.declaration.error("default", f"{subject} does not fit: {mismatch.message}"))
+            converter.unusable = mismatch.message
         except _Unbounded:
             raise field.declaration.error("default", f"{subject} is too large, or contains itself") from None
         if converter.unusable:

@@ -30,10 +30,13 @@ class JsonObject(dict[str, Any]):
 
 
 class Document:
-    def __init__(self, text: str, nesting: int, reference: str | None = None) -> None:
+    def __init__(
+        self, text: str, nesting: int, reference: str | None = None, *, keys_may_repeat: bool = False
+    ) -> None:
         self.text = text.removeprefix("\ufeff")
         self.reference = reference
         """The name under which another schema refers to this one."""
+        self._keys_may_repeat = keys_may_repeat
         self._objects = 0
         too_deep = SchemaError(f"the schema nests more than {nesting} levels deep", file=reference)
         try:
@@ -81,7 +84,7 @@ class Document:
         made.document, made.number = self, self._objects
         self._objects += 1
         for key, value in members:
-            if key in made:
+            if key in made and not self._keys_may_repeat:
                 raise made.error(key, f"the key '{key}' appears twice in one object")
             made[key] = value
         return made

@@ -72,8 +72,6 @@ def logical_leaf(declaration: JsonObject, avro_type: str, size: int) -> Leaf | N
     if not isinstance(name, str):
         raise declaration.error("logicalType", "'logicalType' must be a string")
     if name not in _NAMES:
-        if meant := _misspelt(name):
-            raise declaration.error("logicalType", f"unknown logical type '{name}'; did you mean '{meant}'?")
         return None
     if name == "decimal" and avro_type in ("bytes", "fixed"):
         return _declared_decimal(declaration, size if avro_type == "fixed" else None)
@@ -85,7 +83,8 @@ def logical_leaf(declaration: JsonObject, avro_type: str, size: int) -> Leaf | N
 
 
 @lru_cache(maxsize=256)
-def _misspelt(name: str) -> str | None:
+def misspelt(name: str) -> str | None:
+    """The logical type that was probably meant by an unknown one."""
     alike = [known for known in _NAMES if abs(len(known) - len(name)) <= 2]
     spelling = name.lower().replace("_", "-")
     swapped = [known for known in alike if sorted(known) == sorted(spelling)]

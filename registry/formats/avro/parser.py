@@ -8,7 +8,7 @@ from registry.errors import SchemaError, suggestion
 from registry.formats.avro.defaults import convert_defaults
 from registry.formats.avro.document import Document, JsonObject
 from registry.formats.avro.leaves import PRIMITIVES, enum_leaf, fixed_leaf
-from registry.formats.avro.logical import logical_leaf
+from registry.formats.avro.logical import logical_leaf, misspelt
 from registry.formats.avro.types import (
     AvroType,
     Collection,
@@ -34,21 +34,29 @@ _BARE = {name: Scalar(type=name, leaf=leaf) for name, leaf in PRIMITIVES.items()
 class Parser:
     """Reads one schema and those that it refers to, which share a table of names."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, *, tolerant: bool) -> None:
         self._limits = limits
+        self._tolerant = tolerant
         self._named: dict[str, AvroType] = {}
         self._fields: list[RecordField] = []
         self._read_references: set[tuple[str, str]] = set()
         self.borrowed: set[str] = set()
         """The names that references define, and the schema itself does not."""
         self.not_enforced: list[str] = []
+        self.faults: list[SchemaError] = []
 
     def parse(self, source: SchemaSource) -> AvroType:
         self._read_all_references(source, self._limits.nesting)
         self.borrowed = set(self._named)
         root = self._read(source.text, None)
-        self.not_enforced += convert_defaults(self._fields, self._limits)
+        self.not_enforced += convert_defaults(self._fields, self._limits, self._report)
         return root
+
+    def _report(self, fault: SchemaError) -> None:
+        """For a mistake that leaves the schema's meaning clear."""
+        if not self._tolerant:
+            raise fault from None
+        self.faults.append(fault)
 
     def _read_all_references(self, source: SchemaSource, room: int) -> None:
         for reference in source.references:
@@ -62,7 +70,7 @@ class Parser:
                 self._read(reference.source.text, reference.name)
 
     def _read(self, text: str, reference: str | None) -> AvroType:
-        document = Document(text, self._limits.nesting, reference)
+        document = Document(text, self._limits.nesting, reference, keys_may_repeat=self._tolerant)
         try:
             return self._type(document.root, "", JsonObject(), "")
         except SchemaError as error:
@@ -122,6 +130,9 @@ class Parser:
 
     def _definition(self, word: str, given: JsonObject, namespace: str) -> AvroType:
         name = _full_name(given, namespace)
+        if not all(map(_NAME.fullmatch, name.split("."))):
+            key = "namespace" if "namespace" in given and _NAME.fullmatch(given["name"]) else "name"
+            self._report(given.error(key, f"'{given[key]}' is not a valid {key}: {_NAME_RULE}"))
         if earlier := self._named.get(name):
             # Schemas that refer to each other often each carry a copy of a common type.
             if earlier.declaration.document is given.document or earlier.declaration != given:
@@ -142,7 +153,7 @@ class Parser:
             raise record.declaration.error("fields", "each field must be an object with 'name' and 'type'")
         name = _member(given, "name", str, "a string", "a field")
         if not _NAME.fullmatch(name):
-            raise given.error("name", f"'{name}' is not a valid field name: {_NAME_RULE}")
+            self._report(given.error("name", f"'{name}' is not a valid field name: {_NAME_RULE}"))
         if name in record.fields:
             raise given.error("name", f"the record '{record.name}' has two fields named '{name}'")
         if "type" not in given:
@@ -159,12 +170,23 @@ class Parser:
         self._fields.append(field)
 
     def _annotate(self, node: AvroType) -> None:
-        leaf = logical_leaf(node.declaration, node.type, node.size if isinstance(node, Scalar) else 0)
+        given, name = node.declaration, node.declaration["logicalType"]
+        try:
+            leaf = logical_leaf(given, node.type, node.size if isinstance(node, Scalar) else 0)
+        except SchemaError as error:
+            if not self._tolerant:
+                raise
+            # Avro's specification tells readers to ignore these, and Kafka Connect relies on it.
+            self.not_enforced.append(f"{error.cause}, so it is checked as {node.type}")
+            return
         if leaf is not None and isinstance(node, Scalar):
             node.leaf = leaf
-        else:
-            name = node.declaration["logicalType"]
-            self.not_enforced.append(f"the logical type '{name}' is unknown, so it is checked as {node.type}")
+            return
+        if meant := misspelt(name):
+            self._report(
+                given.error("logicalType", f"unknown logical type '{name}'; did you mean '{meant}'?")
+            )
+        self.not_enforced.append(f"the logical type '{name}' is unknown, so it is checked as {node.type}")
 
 
 def _member(given: JsonObject, key: str, kind: type, expected: str, owner: str) -> Any:
@@ -181,9 +203,8 @@ def _full_name(given: JsonObject, enclosing: str) -> str:
     if not isinstance(namespace, str):
         raise given.error("namespace", "'namespace' must be a string")
     full_name = qualify(name, namespace)
-    if not all(map(_NAME.fullmatch, full_name.split("."))):
-        key = "namespace" if _NAME.fullmatch(name) else "name"
-        raise given.error(key, f"'{given[key]}' is not a valid {key}: {_NAME_RULE}")
+    if not full_name:
+        raise given.error("name", f"'{name}' is not a valid name: {_NAME_RULE}")
     if full_name in PRIMITIVES:
         raise given.error("name", f"'{name}' is a primitive type, and cannot be defined again")
     return full_name

@@ -30,7 +30,7 @@ _TOO_INTRICATE = Incompatibility(
 
 class AvroSchema:
     def __init__(self, source: SchemaSource, limits: Limits) -> None:
-        parser = Parser(limits)
+        parser = Parser(limits, tolerant=source.tolerant)
         try:
             self.avro_root = parser.parse(source)
         except RecursionError:
@@ -38,6 +38,7 @@ class AvroSchema:
         self.source = source
         self.name = self.avro_root.name or None
         self.not_enforced = tuple(dict.fromkeys(parser.not_enforced))
+        self.faults = tuple(parser.faults)
         self._borrowed = parser.borrowed
         self._limits = limits
         self._codecs: dict[CodecOptions, AvroCodec] = {}

@@ -1,7 +1,6 @@
 """Events to JSON bytes and back."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import reduce
 from itertools import chain, islice, starmap
 from operator import getitem
@@ -15,7 +14,7 @@ from registry.formats.json_schema import patterns
 from registry.formats.json_schema.explanations import explain
 from registry.formats.json_schema.fitting import Fitting, has_unknown_fields
 from registry.formats.json_schema.graph import Graph, error_at
-from registry.formats.json_schema.layouts import layout_of, mentioned_names
+from registry.formats.json_schema.layouts import RESTS, layout_of, mentioned_names
 from registry.formats.json_schema.nodes import Node
 from registry.formats.json_schema.plain import Fault, TooDeep, to_plain
 from registry.formats.json_schema.plainness import plainness_test
@@ -30,6 +29,8 @@ class JsonCodec:
 
     def __init__(self, graph: Graph, shape: Shape, options: CodecOptions) -> None:
         _refuse_backtracking(graph.nodes)
+        if options.unknown_fields == "allow":
+            _refuse_closed_objects(graph.nodes)
         self._root = graph.root
         self._options = options
         self._nesting = min(options.limits.nesting, json_text.DEEPEST)
@@ -38,8 +39,7 @@ class JsonCodec:
         self._is_plain = plainness_test(shape, graph.nodes, self._nesting)
         self._schema_names = frozenset(name for node in graph.nodes for name in mentioned_names(node))
         self._seeks_unknown = options.unknown_fields in ("reject", "drop")
-        has_defaults = any("default" in node.annotations for node in graph.nodes)
-        self._may_mend = has_defaults or options.unknown_fields == "allow"
+        self._has_defaults = any("default" in node.annotations for node in graph.nodes)
 
     def encode(self, event: object, /) -> tuple[Any, bytes]:
         try:
@@ -50,7 +50,7 @@ class JsonCodec:
         if payload is not None and not (self._seeks_unknown and has_unknown_fields(event, self._layout)):
             if self._accepts(event):
                 return event, payload
-            if not self._may_mend:
+            if not self._has_defaults:
                 raise self._invalid(event, [])
         value = self._check(event, is_plain=payload is not None, fill_defaults=True)
         return value, json_text.dumps(value)
@@ -72,9 +72,6 @@ class JsonCodec:
                 faults = [fault for fault in faults if _leads_somewhere(value, fault.path)]
             if faults or not self._accepts(value):
                 raise self._invalid(value, faults)
-            if fitting.strip == "allow":
-                # The unknown fields were taken out only to judge the rest.
-                return replace(fitting, strip=None).fit(plain, self._layout)
         except (TooDeep, RecursionError):
             raise self._too_deep() from None
         return value
@@ -110,6 +107,17 @@ def _leads_somewhere(value: Any, path: json_text.Pointer) -> bool:
     except KeyError:
         return False
     return True
+
+
+def _refuse_closed_objects(nodes: list[Node]) -> None:
+    for node in nodes:
+        for keyword in RESTS:
+            if any(not rest.kinds for rest in node.under(keyword)):
+                cause = (
+                    f"'{keyword}' closes this object, so consumers would refuse what `unknown_fields: allow` "
+                    "lets in; open the object, or set unknown_fields to drop"
+                )
+                raise error_at(node, cause, keyword)
 
 
 def _refuse_backtracking(nodes: list[Node]) -> None:

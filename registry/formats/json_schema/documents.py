@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from registry.errors import SchemaError, suggestion
 from registry.formats import json_text
 from registry.formats.interface import SchemaSource
 from registry.formats.json_schema.drafts import DEFAULT_DRAFT, REFERENCES, Draft, draft_named, subschemas
+from registry.formats.json_schema.slips import tidy
 from registry.formats.json_text import Pointer
 from registry.limits import DEFAULT_LIMITS, Limits
 from registry.violations import Code, InvalidEvent
@@ -59,12 +61,18 @@ class Subschema:
 class Document:
     """One schema text. `name` is its reference's name, or None for the schema itself."""
 
-    def __init__(self, text: str, name: str | None = None, limits: Limits = DEFAULT_LIMITS) -> None:
+    def __init__(
+        self, text: str, name: str | None = None, limits: Limits = DEFAULT_LIMITS, *, tolerant: bool = False
+    ) -> None:
         self.text = text
         self.name = name
-        self.value = self._read(limits)
+        self._tolerant = tolerant
+        self.written = self.value = self._read(limits)
         self.declared_draft = self.value.get("$schema") if isinstance(self.value, dict) else None
         self.draft = draft_named(self.declared_draft) or DEFAULT_DRAFT
+        if tolerant and not _metaschema(self.draft).is_valid(self.value):
+            self.value = deepcopy(self.written)
+            tidy(self.value)
         self.links: dict[str, Document] = {}
         self.subschemas: dict[Pointer, Subschema] = {}
         retrieved = Resource(name or "", (), {}, {})
@@ -101,8 +109,9 @@ class Document:
     def _read(self, limits: Limits) -> Any:
         # A level of an event takes two in its schema: `properties` and the name.
         nesting = min(2 * limits.nesting, json_text.DEEPEST)
+        data = self.text.encode(errors="surrogatepass")
         try:
-            return json_text.loads(self.text.encode(errors="surrogatepass"), Limits(nesting=nesting))
+            return json_text.loads(data, Limits(nesting=nesting), keys_may_repeat=self._tolerant)
         except InvalidEvent as refusal:
             (violation,) = refusal.violations
         if violation.code == Code.TOO_DEEP:
@@ -164,7 +173,7 @@ class Library:
     """A schema and all that it may refer to. Nothing is ever fetched."""
 
     def __init__(self, source: SchemaSource, limits: Limits) -> None:
-        self.main = Document(source.text, None, limits)
+        self.main = Document(source.text, None, limits, tolerant=source.tolerant)
         self._by_address: dict[str, Document] = {}
         loaded = {id(source): self.main}
         pending = [source]
@@ -175,7 +184,9 @@ class Library:
                 if reference.source.type != "JSON":
                     raise SchemaError(f"the reference '{name}' is {reference.source.type}, not JSON Schema")
                 if id(reference.source) not in loaded:
-                    loaded[id(reference.source)] = Document(reference.source.text, name, limits)
+                    loaded[id(reference.source)] = Document(
+                        reference.source.text, name, limits, tolerant=source.tolerant
+                    )
                     pending.append(reference.source)
                 document = loaded[id(referrer)].links[name] = loaded[id(reference.source)]
                 for address in (name, *document.resources):

@@ -93,7 +93,7 @@ def map_subschemas(keyword: str, value: Any, convert: Callable[[Pointer, Any], A
 def subschemas(keywords: dict[str, Any]) -> Iterator[tuple[Pointer, Any]]:
     for keyword, value in keywords.items():
         if keyword in _HOLD_NAMED_SCHEMAS:
-            members = value.items()
+            members = value.items() if isinstance(value, dict) else ()
             yield from (((keyword, name), member) for name, member in members if not isinstance(member, list))
         elif keyword in _HOLD_SCHEMAS and isinstance(value, list):
             yield from (((keyword, index), member) for index, member in enumerate(value))

@@ -21,8 +21,7 @@ class Fitting:
     """A pass over one event that gives a fitted copy."""
 
     strip: UnknownFields | None
-    """Unknown fields are taken out: with a fault each under `reject`, and only of closed objects under
-    `allow`, so that the rest can be validated without them."""
+    """Unknown fields are taken out under `drop`, and with a fault each under `reject`."""
     fill_defaults: bool
     faults: list[Fault]
     most_faults: int
@@ -44,7 +43,7 @@ class Fitting:
         while self.fill_defaults and (missing := layout.taken_by(members, guess=False).defaults_for(members)):
             members |= missing
         layout = layout.taken_by(members)
-        if self.strip and (layout.closed or self.strip != "allow"):
+        if self.strip in ("reject", "drop"):
             for name in layout.unknown(members):
                 del members[name]
                 if self.strip == "reject" and len(self.faults) < self.most_faults:

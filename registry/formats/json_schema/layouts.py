@@ -9,7 +9,7 @@ from registry.formats.json_schema.cases import Case
 from registry.formats.json_schema.nodes import UNIONS, Node, Nodes, defaults, kind_of, reachable, with_parts
 
 _BRANCHING = frozenset({*UNIONS, "if", "dependentSchemas"})
-_RESTS = ("additionalProperties", "unevaluatedProperties")
+RESTS = ("additionalProperties", "unevaluatedProperties")
 
 
 def layout_of(root: Node) -> "Layout":
@@ -28,13 +28,13 @@ class Layout:
         self._find = find
         self._members: dict[str, Layout] = {}
         self._patterns = [pattern for node in nodes for pattern in node.pattern_properties]
-        rests = [rest for keyword in _RESTS for rest in case.given(keyword)]
+        rests = [rest for keyword in RESTS for rest in case.given(keyword)]
         self.kinds = case.kinds
         self.branches = any(node.keywords.keys() & _BRANCHING for node in nodes)
         self.names = frozenset(name for node in nodes for name in mentioned_names(node))
-        self.closed = any(not rest.kinds for rest in rests)
+        closed = any(not rest.kinds for rest in rests)
         # An object that lists no fields, or gives its further members a schema, has no unknown fields.
-        self.lists_fields = self.closed or (
+        self.lists_fields = closed or (
             bool(case.properties or self._patterns) and not any(rest.keywords for rest in rests)
         )
 

@@ -21,11 +21,13 @@ from registry.shapes import Shape
 
 
 class JsonSchema:
+    faults = ()
+
     def __init__(
         self, source: SchemaSource, limits: Limits = DEFAULT_LIMITS, *, assert_formats: bool = True
     ) -> None:
         library = Library(source, limits)
-        self._document = library.main.value
+        self._document = library.main.written
         self._graph = Graph(library, assert_formats=assert_formats)
         self.source = source
         self.name: str | None = self._graph.root.annotations.get("title")

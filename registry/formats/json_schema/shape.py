@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -120,9 +121,13 @@ class _Builder:
 
     def _fill_fields(self, fields: dict[str, Field], cases: list[Case]) -> None:
         declarers: dict[str, list[Node]] = {}
+        demanded: set[str] = set()
         for node in dict.fromkeys(node for case in cases for node in case.maybe):
             for name in node.properties:
                 declarers.setdefault(name, []).append(node)
+            demanded.update(node.keywords.get("required", ()))
+            demanded.update(*node.keywords.get("dependentRequired", {}).values())
+        always = set.intersection(*(set(case.nodes) for case in cases))
         for name in dict.fromkeys((*declarers, *(name for case in cases for name in case.required))):
             nodes = declarers.get(name, [])
             members = (
@@ -132,8 +137,21 @@ class _Builder:
             )
             if any(Case.of(member).kinds for member in members):
                 required = all(name in case.required for case in cases)
-                fields[name] = self._field(name, tuple(members), required)
-                fields[name].line = next((_line(node, name) for node in nodes), None)
+                field = fields[name] = self._field(name, tuple(members), required)
+                field.line = next((_line(node, name) for node in nodes), None)
+                field.declarers = frozenset(nodes)
+                field.required_at_times = name in demanded
+                if any(option.kind is Kind.STRING for option in field.shape.options or [field.shape]):
+                    field.limits_at_times = self._text_limits(
+                        Case.of(node.member(name)) for node in nodes if node not in always
+                    )
+
+    def _text_limits(self, cases: Iterable[Case]) -> tuple[Shape, ...]:
+        return tuple(
+            replace(self._option("string", [case]), nullable="null" in case.kinds)
+            for case in cases
+            if "string" in case.kinds
+        )
 
     def _field(self, name: str, members: Alternatives, required: bool) -> Field:
         shape = self.shape(members)

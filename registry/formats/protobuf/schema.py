@@ -25,6 +25,8 @@ _VALIDATION_OPTIONS = ("buf.validate.", "validate.")
 
 
 class ProtobufSchema:
+    faults = ()
+
     def __init__(self, files: FileSet, message_name: str | None) -> None:
         self._files = files
         self._message = _find_message(files.root, message_name)

@@ -15,7 +15,7 @@ from registry.subjects import deletion, reading
 from registry.subjects.bodies import SchemaBody
 from registry.subjects.errors import no_subject, no_version
 from registry.subjects.names import Subject, parse_selection, parse_version
-from registry.subjects.registration import Proposal
+from registry.subjects.registration import Proposal, find_unparsed
 from registry.subjects.rights import require_write
 from registry.subjects.settings import follow_alias
 
@@ -89,7 +89,12 @@ def look_up(call: Call) -> Document:
     with call.read() as transaction:
 
         def match(subject: Subject) -> Entry | None:
-            return _proposal(call, transaction, subject, body).look_up(deleted=deleted)
+            try:
+                return _proposal(call, transaction, subject, body).look_up(deleted=deleted)
+            except SchemaError:
+                if entry := find_unparsed(transaction, subject, body, deleted=deleted):
+                    return entry
+                raise
 
         entry = reading.find_match(transaction, _subject(call, transaction), match, deleted=deleted)
         return version_answer(call, transaction, entry)
@@ -117,7 +122,13 @@ class _Registration:
     def find(self) -> Document | None:
         self._body = self._call.body(SchemaBody)
         with self._call.read() as transaction:
-            proposal = self._proposal(transaction)
+            try:
+                proposal = self._proposal(transaction)
+            except SchemaError:
+                subject = _subject(self._call, transaction)
+                if entry := find_unparsed(transaction, subject, self._body, deleted=False):
+                    return self._answer(transaction, None, entry)
+                raise
             self.has_rivals = proposal.latest is not None
             entry = proposal.already_registered()
             return self._answer(transaction, proposal, entry) if entry else None
@@ -138,11 +149,11 @@ class _Registration:
         subject.require_registrable()
         return _proposal(self._call, transaction, subject, self._body)
 
-    def _answer(self, transaction: Transaction, proposal: Proposal, entry: Entry) -> Document:
+    def _answer(self, transaction: Transaction, proposal: Proposal | None, entry: Entry) -> Document:
         answer = version_answer(self._call, transaction, entry)
         del answer["subject"]
         # Python's client caches this in place of the descriptor that it sent, and cannot read text.
-        if proposal.came_as_descriptor and not self._call.text("format"):
+        if proposal and proposal.came_as_descriptor and not self._call.text("format"):
             answer["schema"] = proposal.resolver.parse_stored(entry.schema).render("serialized")
         return answer
 

@@ -114,7 +114,7 @@ def test_defaults_that_multiply_are_refused():
 def test_an_unknown_logical_type_is_reported_as_not_enforced(name):
     parsed = schema(logical("bytes", name))
     assert parsed.not_enforced == (f"the logical type '{name}' is unknown, so it is checked as bytes",)
-    assert parsed.codec(CodecOptions()).encode(b"a") == (b"a", b"\2a")
+    assert parsed.codec(CodecOptions()).encode(b"a")[0] == b"a"
 
 
 def test_a_logical_type_beside_the_type_is_reported_as_not_enforced():

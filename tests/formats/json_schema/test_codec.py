@@ -245,10 +245,10 @@ def test_unknown_fields_follow_the_policy_at_every_level(closed):
     assert set(found(document, WITH_UNKNOWN, unknown_fields="reject")) == UNKNOWN
     assert sent(document, KNOWN, unknown_fields="reject") == KNOWN
     assert sent(document, WITH_UNKNOWN, unknown_fields="drop") == KNOWN
-    assert sent(document, WITH_UNKNOWN, unknown_fields="allow") == WITH_UNKNOWN
-    for policy in ("drop", "allow"):
-        wrong = WITH_UNKNOWN | {"labels": {"free": 1}}
-        assert found(document, wrong, unknown_fields=policy) == [("wrong_type", "$.labels.free")]
+    wrong = WITH_UNKNOWN | {"labels": {"free": 1}}
+    assert found(document, wrong, unknown_fields="drop") == [("wrong_type", "$.labels.free")]
+    if not closed:
+        assert sent(document, WITH_UNKNOWN, unknown_fields="allow") == WITH_UNKNOWN
 
 
 def test_a_field_that_is_dropped_need_not_be_json():

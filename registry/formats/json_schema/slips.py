@@ -1,0 +1,24 @@
+"""Slips that a metaschema refuses, that Java's validators let pass, and that change no event's verdict."""
+
+from typing import Any
+
+from registry.formats import json_text
+from registry.formats.json_schema.drafts import subschemas
+
+_ANNOTATION_TYPES = {"title": str, "description": str, "$comment": str, "examples": list}
+
+
+def tidy(schema: Any) -> None:
+    """Take them out, in place. Whatever else is wrong is left for the metaschema to name."""
+    if not isinstance(schema, dict):
+        return
+    for keyword, expected in _ANNOTATION_TYPES.items():
+        if keyword in schema and not isinstance(schema[keyword], expected):
+            del schema[keyword]
+    if schema.get("required") == []:
+        del schema["required"]
+    for keyword in ("required", "enum"):
+        if isinstance(schema.get(keyword), list):
+            schema[keyword] = list({json_text.dumps(each): each for each in schema[keyword]}.values())
+    for _, member in subschemas(schema):
+        tidy(member)
