@@ -10,6 +10,7 @@ from registry.contracts.model import Bundle, CheckRule, Contract
 from registry.contracts.native.reader import UNKNOWN_OWNER
 from registry.evolution.codes import Code
 from registry.evolution.readers import reading_faults
+from registry.formats.json_schema.portability import python_pitfalls
 from registry.limits import DEFAULT_LIMITS
 from registry.paths import FieldPath, alternatives, parse_path, path_text, walk_fields
 from registry.rules import Check, unguarded_optionals
@@ -155,6 +156,15 @@ def _not_enforced(subject: _Subject) -> Iterator[_Fault]:
             yield _Fault(subject.place("contract_id"), f"not enforced: {gap}")
 
 
+def _python_consumers(subject: _Subject) -> Iterator[_Fault]:
+    contract = subject.contract
+    if contract.schema_source.type == "JSON" and contract.framing == "confluent":
+        for pitfall in python_pitfalls(contract.schema_source):
+            schema_file = None if pitfall.file else contract.origin.schema_file
+            place = (schema_file, pitfall.line) if schema_file else subject.place("schema")
+            yield _Fault(place, f"Confluent's Python deserializer {pitfall.cause}")
+
+
 _CHECKS: dict[str, tuple[Severity, Callable[[_Subject], Iterator[_Fault]]]] = {
     "missing_owner": ("error", _missing_owner),
     "failing_example": ("error", _failing_example),
@@ -166,6 +176,7 @@ _CHECKS: dict[str, tuple[Severity, Callable[[_Subject], Iterator[_Fault]]]] = {
     "unguarded_optional": ("warning", _unguarded_optional),
     "no_root_type": ("warning", _no_root_type),
     "not_enforced": ("warning", _not_enforced),
+    "python_consumers": ("warning", _python_consumers),
 }
 CODES = (*_CHECKS, Code.READS_MISSING_FIELD.value, Code.READING_UNCHECKED.value)
 

@@ -1,21 +1,16 @@
 """The values in a lookup rule's reference file, however a spreadsheet saved it."""
 
-import csv
 import io
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from registry.contracts.files import Files, read_text
+from registry.contracts.files import MAX_FILE_BYTES, Files, read_text
 from registry.contracts.yaml_text import read_yaml
 from registry.errors import ContractError, suggestion
+from registry.formats.csv_text import HEAD_LINES, BrokenRow, Row, RowReader, label, rows_by_separator
 
 _TABLES = (".csv", ".tsv", ".txt")
 _LISTS = (".json", ".yaml", ".yml")
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN_ROWS = 30
-
-_Row = tuple[int, list[str]]
 
 
 def read_lookup(files: Files, path: Path, column: str | None) -> list[str]:
@@ -48,49 +43,29 @@ def _listed(text: str, file: str, column: str | None) -> Iterator[str]:
 
 
 def _column(text: str, file: str, column: str) -> Iterator[str]:
-    headers = [
-        (sum(map(bool, cells)), -line, separator)
-        for separator in _SEPARATORS
-        for line, cells in _first_rows(text, separator)
-        if _label(column) in map(_label, cells)
+    lines = list(enumerate(io.StringIO(text), 1))
+    separator, header = _header(rows_by_separator(lines[:HEAD_LINES], MAX_FILE_BYTES), file, column)
+    labels = [label(cell) for cell in header.cells[: header.width]]
+    if labels.count(label(column)) > 1:
+        raise ContractError(f"two columns are called '{column}'", file=file, line=header.line)
+    index = labels.index(label(column))
+    for row in RowReader(lines[header.line - 1 :], separator, MAX_FILE_BYTES, len(labels)):
+        if isinstance(row, BrokenRow):
+            raise ContractError(row.cause or "the line is too long", file=file, line=row.line)
+        # Joined exports repeat their header. Where it has one cell, a value may well be spelt like it.
+        if row.line > header.line and (len(labels) == 1 or list(map(label, row.cells)) != labels):
+            yield row.cells[index]
+
+
+def _header(tables: dict[str, list[Row]], file: str, column: str) -> tuple[str, Row]:
+    """A title may hold the column's name too. The header is the fullest row that does, and then the first."""
+    candidates = [
+        (separator, row)
+        for separator, rows in tables.items()
+        for row in rows
+        if label(column) in map(label, row.cells)
     ]
-    if not headers:
-        names = {cell for sep in _SEPARATORS for _, cells in _first_rows(text, sep)[:1] for cell in cells}
+    if not candidates:
+        names = {cell for rows in tables.values() for row in rows[:1] for cell in row.cells}
         raise ContractError(f"there is no column '{column}'{suggestion(column, names)}", file=file, line=1)
-    # A title may hold the column's name too. The header is the widest row that does, and then the first.
-    _, header_line, separator = max(headers, key=lambda header: header[:2])
-    rows = (row for row in _rows(text, separator, file) if row[0] >= -header_line)
-    line, header = next(rows)
-    labels = [_label(cell) for cell in header]
-    if labels.count(_label(column)) > 1:
-        raise ContractError(f"two columns are called '{column}'", file=file, line=line)
-    index, width = labels.index(_label(column)), max(n for n, label in enumerate(labels, 1) if label)
-    for line, cells in rows:
-        if len(cells) < width or any(cells[len(header) :]):
-            cause = f"the header has {width} cells, and this row has {len(cells)}"
-            raise ContractError(cause, file=file, line=line)
-        if [_label(cell) for cell in cells] != labels:  # joined exports repeat their header
-            yield cells[index]
-
-
-def _first_rows(text: str, separator: str) -> list[_Row]:
-    head = "\n".join(text.split("\n", _HEADER_WITHIN_ROWS)[:_HEADER_WITHIN_ROWS])
-    return list(_rows(head[: csv.field_size_limit()], separator, None))
-
-
-def _rows(text: str, separator: str, file: str | None) -> Iterator[_Row]:
-    """Rows that are not blank. Quoting is judged only where there is a `file` to blame."""
-    lines = io.StringIO(re.sub(f'(?<!")" +(?=[{separator}\n]|$)', '"', text))  # spaces after a closing quote
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=file is not None)
-    line = 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ContractError(f"a quoted cell is malformed: {error}", file=file, line=line) from None
-
-
-def _label(name: str) -> str:
-    return "_".join(name.casefold().replace("-", " ").split())
+    return max(candidates, key=lambda each: (sum(map(bool, each[1].cells)), -each[1].line))

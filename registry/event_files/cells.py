@@ -25,7 +25,11 @@ CellReader: TypeAlias = Callable[[str], Any]
 EMPTY: Any = object()
 NO_VALUE = frozenset({"", "null", "none", "n/a", "na", "#n/a", "\\n"})
 """How exports write a missing value. In a text column, only the first means that."""
-DECIMAL_COMMA = re.compile(r"[-+]?[\d.]*\d,(?:\d{1,2}|\d{4,})", re.ASCII)
+DECIMAL_COMMA = re.compile(
+    r"[-+]?(?:[\d.]*\d,(?:\d{1,2}|\d{4,})|0,\d+|[1-9]\d{0,2}\.\d{3}(?:(?:\.\d{3})+|(?:\.\d{3})*,\d+))",
+    re.ASCII,
+)
+"""A number that can only be from a file with decimal commas: `1,5`, `0,125`, `1.234,567` or `1.234.567`."""
 
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False
@@ -84,6 +88,8 @@ class Cells:
             raise Mismatch(
                 Code.INEXACT, "expected every digit; an exponent means that a spreadsheet rounded it"
             )
+        if self.conventions.decimal_mark is None and _THOUSANDS_OR_FRACTION.fullmatch(text):
+            raise _doubtful_mark()  # `2.000` is more likely two thousand than two
         number = self._number(text)
         return int(number) if isinstance(number, float | Decimal) and number == int(number) else number
 
@@ -103,9 +109,7 @@ class Cells:
         stated = _MARKS.get(self.conventions.decimal_mark or "")
         if doubtful := _THOUSANDS_OR_FRACTION.fullmatch(text):
             if stated is None and (doubtful[1] == "," or self.has_decimal_commas):
-                raise _ambiguous(
-                    "its mark may be decimal or part thousands; write it plainly", "--decimal-mark"
-                )
+                raise _doubtful_mark()
             return text.replace(doubtful[1], "." if doubtful[1] == (stated or ".") else "")
         parts = _GROUPED.fullmatch(text)
         if parts is None:
@@ -210,6 +214,10 @@ def _offset(zone: str) -> str:
 
 def _ambiguous(cause: str, flag: str) -> Mismatch:
     return Mismatch(Code.BAD_FORMAT, f"the value is ambiguous: {cause}, or give {flag}")
+
+
+def _doubtful_mark() -> Mismatch:
+    return _ambiguous("its mark may be decimal or part thousands; write it plainly", "--decimal-mark")
 
 
 def _day_number() -> Mismatch:

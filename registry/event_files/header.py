@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from registry.errors import InputError
-from registry.event_files.rows import Row, RowReader
 from registry.event_files.text import Line
+from registry.formats.csv_text import Row, label, rows_by_separator
 from registry.paths import HIDDEN, FieldPath, alternatives, json_path
 from registry.shapes import Field, Kind, Shape
 
-_SEPARATORS = ",;\t|"
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;]*', re.IGNORECASE)
-_NOT_A_LETTER = re.compile(r"[\W_]+")
-_LOOKS_LIKE_DATA = re.compile(r"[-+]?\d[\d\s.,:/+TZ-]*|\S+@\S+\.\w+|[\[{].*", re.DOTALL)
+_LOOKS_LIKE_DATA = re.compile(
+    r"[-+]?\d[\d\s.,:/+TZ-]*|\S+@\S+\.\w+|[\[{].*|(?i:true|false|null|n/a)", re.DOTALL
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,27 +40,14 @@ class Header(NamedTuple):
 
 def find_header(head: Sequence[Line], shape: Shape | None, renames: Mapping[str, str], limit: int) -> Header:
     """A title may stand above the header, which is the row that names the most fields."""
-    stated = _SEPARATOR_LINE.fullmatch((head[0].text or "").strip(" \r\n"))
-    tables = {
-        separator: [row for row in RowReader(head[bool(stated) :], separator, limit) if isinstance(row, Row)]
-        for separator in (stated[1] if stated else _SEPARATORS)
-    }
+    tables = rows_by_separator(head, limit)
     if not any(tables.values()):
         raise InputError("the file holds no events")
     separator, row = _by_layout(tables) if shape is None else _by_names(tables, shape, renames)
-    cells = row.cells[: _width(row)]
+    cells = row.cells[: row.width]
     columns = [_column(cell.strip(), shape, renames) if cell.strip() else None for cell in cells]
     _refuse_overlaps(columns, row.line)
     return Header(separator, Row(row.line, cells), columns, tables[separator].index(row))
-
-
-def label(name: str) -> str:
-    """The same for `Order ID`, `order_id` and `orderId`."""
-    return _NOT_A_LETTER.sub("", name.casefold()) or name
-
-
-def _width(row: Row) -> int:
-    return max(number for number, cell in enumerate(row.cells, 1) if cell)
 
 
 def _by_names(tables: Mapping[str, list[Row]], shape: Shape, renames: Mapping[str, str]) -> tuple[str, Row]:
@@ -83,7 +69,7 @@ def _by_layout(tables: Mapping[str, list[Row]]) -> tuple[str, Row]:
     """With no names to go by: the first full row, under the separator that cuts the rows most evenly."""
 
     def evenness(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row.cells) for row in tables[separator] if _width(row) > 1)
+        widths = Counter(len(row.cells) for row in tables[separator] if row.width > 1)
         return max(((count, width) for width, count in widths.items()), default=(0, 1))
 
     separator = max((separator for separator, rows in tables.items() if rows), key=evenness)

@@ -17,12 +17,12 @@ from registry.event_files.header import find_header
 from registry.event_files.json_events import document_entries, is_line_by_line, line_entries
 from registry.event_files.table import Table
 from registry.event_files.text import Piece, pieces_of, verify_gzip, whole_lines
+from registry.formats.csv_text import HEAD_LINES
 from registry.limits import DEFAULT_LIMITS, Limits
 from registry.shapes import Kind, Shape
 
 STANDARD_INPUT = "-"
 
-_HEAD_LINES = 50
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 
 
@@ -104,7 +104,7 @@ class EventFile:
         first = next((piece for piece in pieces if piece.text.strip()), None)
         if first is None:
             return iter(())
-        head = [first, *islice(pieces, _HEAD_LINES)]
+        head = [first, *islice(pieces, HEAD_LINES)]
         filled = [piece for piece in head if piece.text.strip()]
         suffix = Path(self.path.lower().removesuffix(".gz")).suffix
         if not _is_json(filled, suffix):
@@ -116,7 +116,7 @@ class EventFile:
 
     def _table_entries(self, pieces: Iterator[Piece]) -> Iterator[Entry]:
         lines = whole_lines(pieces, self.limits.event_bytes)
-        head = list(islice(lines, _HEAD_LINES))
+        head = list(islice(lines, HEAD_LINES))
         header = find_header(head, self.shape, self.renames, self.limits.event_bytes)
         self.is_table, self.titles = True, header.titles
         return Table(header, head, Cells(self.conventions, self.limits)).entries(chain(head, lines))

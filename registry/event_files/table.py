@@ -6,9 +6,9 @@ from typing import Any
 
 from registry.event_files.cells import DECIMAL_COMMA, EMPTY, CellReader, Cells
 from registry.event_files.entries import Entry, broken, oversized, undecodable
-from registry.event_files.header import Header, label
-from registry.event_files.rows import Row, RowReader
+from registry.event_files.header import Header
 from registry.event_files.text import Line
+from registry.formats.csv_text import BrokenRow, Row, RowReader, label
 from registry.formats.scalars import Mismatch
 from registry.shapes import Field, Kind, Shape
 from registry.violations import Violation, schema_violation
@@ -40,8 +40,8 @@ class Table:
 
     def entries(self, lines: Iterable[Line]) -> Iterator[Entry]:
         for row in self._rows(lines):
-            if not isinstance(row, Row):
-                yield row
+            if isinstance(row, BrokenRow):
+                yield broken(row.line, row.cause) if row.cause else oversized(row.line, self._limit)
             elif not self._is_header(row):  # joined exports repeat theirs
                 yield self._entry(row)
 

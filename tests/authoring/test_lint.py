@@ -48,6 +48,9 @@ FAULTS = [
     ("qty > 0}", "qty > 0 || size(note) > 0}", "unguarded_optional warning c.yaml:9"),
     ('{"type": "object", "required"', '{"required"', "no_root_type warning c.yaml:5"),
     ("check: qty > 0", "assertion: no_nulls(age)", "not_enforced warning c.yaml:1"),
+    ('"Free text."', r'"Text.", "pattern": "\\p{L}"', "python_consumers warning order.json:3"),
+    ('"How many."', '"Many.", "multipleOf": 0.01', "python_consumers warning order.json:2"),
+    ('"Free text."', '"Text.", "items": [true]', "python_consumers warning order.json:3"),
     ("fields: [qty]", "fields: [quantity]", "reads_missing_field error billing.yaml:5"),
     ("- contract: orders", "- contract: refunds", "reading_unchecked warning billing.yaml:4"),
 ]

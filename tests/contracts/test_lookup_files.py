@@ -50,15 +50,19 @@ def test_lists_serve_as_lookup_files(tmp_path, file, column, content):
             "r.csv:1: there is no column 'country code'; did you mean 'country cod'?",
         ),
         ("country code,Country Code\nNO,SE\n", "r.csv:1: two columns are called 'country code'"),
-        ("name,country code\nKorea, South,KR\n", "r.csv:2: the header has 2 cells, and this row has 3"),
-        ("country code,name\nNO,a\n2 rows\n", "r.csv:3: the header has 2 cells, and this row has 1"),
-        ('country code,name\nNO,"a\nSE,b\n', "r.csv:2: a quoted cell is malformed"),
+        ("name,country code\nKorea, South,KR\n", "r.csv:2: expected 2 cells, as the header has, got 3"),
+        ("country code,name\nNO,a\n2 rows\n", "r.csv:3: expected 2 cells, as the header has, got 1"),
+        ('country code,name\nNO,"a\nSE,b\n', "r.csv:2: expected a closing quote"),
         ("country code,name\n", "r.csv: the file holds no values"),
         ("country code,name\nAX,Åland\n".encode("cp1252"), "r.csv:2: the text is not valid UTF-8"),
     ],
 )
 def test_a_table_that_could_be_misread_is_refused(tmp_path, content, error):
     assert refusal(tmp_path, contract(), {"r.csv": content}).startswith(error)
+
+
+def test_a_value_spelt_like_the_only_header_is_kept(tmp_path):
+    assert load(tmp_path, contract(column="no"), {"r.csv": "no\nNO\nSE\n"}).rules[0].values == ("NO", "SE")
 
 
 def test_a_table_needs_its_column_named(tmp_path):

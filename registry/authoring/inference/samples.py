@@ -10,7 +10,7 @@ from registry.authoring import personal
 from registry.contracts.model import Contract
 from registry.event_files import Entry, EventFile
 from registry.event_files.cells import DECIMAL_COMMA, EMPTY, Cells
-from registry.event_files.header import label
+from registry.formats.csv_text import label
 from registry.formats.scalars import Mismatch
 from registry.shapes import Kind, Shape
 from registry.times import parse_instant
