@@ -77,11 +77,16 @@ def _last_fields(root: Shape, path: FieldPath) -> list[Field]:
     return found
 
 
+def _declarations(declared: Field) -> set[object]:
+    """A record that extends a type has fields of its own, which stand for that type's."""
+    return {declared, *((declarer, declared.name) for declarer in declared.declarers)}
+
+
 class _Compiler:
     """Makes one mask for each set of shapes that a place may have, so recursive types give a cycle."""
 
     def __init__(self, tagged: set[Field], root: Shape, rename: dict[str, str]) -> None:
-        self._tagged = tagged
+        self._tagged = set().union(*map(_declarations, tagged))
         self._root = root
         self._rename = rename
         self._masks: dict[frozenset[Shape], Mask] = {}
@@ -124,7 +129,7 @@ class _Compiler:
                     named[name].append(declared)
         return {
             name: Mask()
-            if self._tagged.intersection(fields)
+            if any(self._tagged & _declarations(each) for each in fields)
             else self._mask_of(each.shape for each in fields)
             for name, fields in named.items()
         }

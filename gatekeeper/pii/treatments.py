@@ -11,6 +11,7 @@ from registry.contracts.model import Contract
 from registry.contracts.pii import LEFT_OUT, Plan, plan_treatments
 from registry.errors import InputError
 from registry.shapes import Shape
+from registry.validation.fields import scalar_text
 
 _SHORTEST_HASH_KEY = 16
 
@@ -44,7 +45,8 @@ def compile_treatments(
     def treat_object(plan: Plan, value: dict[Any, Any]) -> dict[Any, Any]:
         treated = copy(value)
         for name in value:
-            inner = plan.fields.get(name) or (None if name in plan.declared else plan.each)
+            # A tag spells a Protobuf map's integer or boolean key as text.
+            inner = plan.under(name if type(name) is str else scalar_text(name) or "")
             if inner is not None:
                 treated[name] = treat(inner, value[name])
                 if treated[name] is LEFT_OUT:

@@ -23,18 +23,28 @@ _LENGTHS: dict[tuple[Treatment, Kind], tuple[int, float]] = {
 }
 """The shortest and the longest result of each treatment, on the kinds that can hold one."""
 
+_NOT_FOR_KEYS = {
+    "encrypt": "encrypting the key would scatter its events over partitions",
+    "redact": "redacting the key would give all events the same one",
+}
+
 
 @dataclass(eq=False, slots=True)
 class Plan:
     """What happens at one place of a checked value. A recursive type gives a cycle of plans."""
 
     treatment: Treatment = "keep"
+    tag: str = ""
+    """The path under `pii` that asks for the treatment."""
     replacement: Any = None
     """What `redact` puts here."""
-    fields: dict[Any, "Plan"] = field(default_factory=dict)
+    fields: dict[str, "Plan"] = field(default_factory=dict)
     each: "Plan | None" = None
     """For a list's elements, and the values under any name that is not in `fields` or `declared`."""
     declared: frozenset[str] = frozenset()
+
+    def under(self, name: str) -> "Plan | None":
+        return self.fields.get(name) or (None if name in self.declared else self.each)
 
 
 def check_treatments(contract: Contract, shape: Shape) -> None:
@@ -50,25 +60,24 @@ def plan_treatments(contract: Contract, shape: Shape) -> Plan:
             resolve(shape, path)
         except InputError as error:
             raise _error(contract, text, error.cause) from None
-        _check_key(contract, text, treatment)
         tags.append(_Tag(len(path), text, treatment, path))
     if all(tag.treatment == "keep" for tag in tags):
         return Plan()
-    return _Planner(contract).plan([shape], frozenset(tags), frozenset(), optional=False)
+    plan = _Planner(contract).plan([shape], frozenset(tags), frozenset(), optional=False)
+    for text in contract.key.fields if contract.key else ():
+        _check_key(contract, plan, parse_path(text))
+    return plan
 
 
 def _error(contract: Contract, text: str, cause: str) -> ContractError:
     return ContractError(f"pii '{text}': {cause}").at(*contract.origin.place(f"pii.{text}"))
 
 
-def _check_key(contract: Contract, text: str, treatment: Treatment) -> None:
-    path = parse_path(text)
-    if contract.key is None or all(parse_path(name)[: len(path)] != path for name in contract.key.fields):
-        return
-    if treatment == "encrypt":
-        raise _error(contract, text, "encrypting the key would scatter its events over partitions; use hash")
-    if treatment == "redact":
-        raise _error(contract, text, "redacting the key would give all events the same one; use hash")
+def _check_key(contract: Contract, plan: Plan, path: FieldPath) -> None:
+    if plan.treatment in _NOT_FOR_KEYS:
+        raise _error(contract, plan.tag, f"{_NOT_FOR_KEYS[plan.treatment]}; use hash")
+    if path and (inner := plan.under(str(path[0]))):
+        _check_key(contract, inner, path[1:])
 
 
 class _Tag(NamedTuple):
@@ -80,23 +89,29 @@ class _Tag(NamedTuple):
     """The steps from here to the tagged place."""
 
 
-_Recurring = frozenset[tuple[int, _Tag]]
-"""Tags that apply again wherever a record type, known by the id of its fields, occurs inside itself."""
+_Recurring = frozenset[tuple[object, _Tag]]
+"""Tags that apply again wherever a record type, one of `_types_of`, occurs inside itself."""
 
 
 class _Planner:
     def __init__(self, contract: Contract) -> None:
         self._contract = contract
         self._plans: dict[object, Plan] = {}
-        self._inside: dict[Shape, set[int]] = {}
+        self._inside: dict[Shape, set[object]] = {}
 
     def plan(
         self, shapes: list[Shape], tags: frozenset[_Tag], recurring: _Recurring, *, optional: bool
     ) -> Plan:
         options = [option for shape in shapes for option in alternatives(shape)]
-        records = {id(option.fields) for option in options if option.fields}
+        records = _types_of(options)
         tags |= {tag for record, tag in recurring if record in records}
-        recurring |= {(record, tag) for record in records for tag in tags if tag.rest}
+        recurring |= {
+            (record, tag)
+            for option in options
+            for tag in tags
+            if option.fields and tag.rest
+            for record in self._types_with(option, tag.rest[0])
+        }
         recurring = frozenset(
             pair for pair in recurring if any(pair[0] in self._records_in(o) for o in options)
         )
@@ -107,11 +122,11 @@ class _Planner:
 
         here = max((tag for tag in tags if not tag.rest), key=lambda tag: tag[:2], default=None)
         below = frozenset(tag for tag in tags if tag.rest)
-        if here is not None and here.treatment == "redact":
-            plan.treatment, plan.replacement = "redact", self._replacement(here, shapes, optional)
-            return plan
         if here is not None and here.treatment != "keep":
-            plan.treatment = here.treatment
+            plan.treatment, plan.tag = here.treatment, here.text
+            if here.treatment == "redact":
+                plan.replacement = self._replacement(here, shapes, optional)
+                return plan
             self._check_fit(here, options)
             if any(option.items for option in options):
                 below |= {here._replace(rest=(EACH,))}
@@ -123,8 +138,10 @@ class _Planner:
         self, plan: Plan, options: list[Shape], tags: frozenset[_Tag], recurring: _Recurring
     ) -> None:
         plan.declared = frozenset(name for option in options for name in option.fields)
+        # In a union of a record and a map, a field's name may be a key of the map as well.
+        has_map = any(option.kind is Kind.MAP for option in options)
         for step in {EACH, *plan.declared, *(tag.rest[0] for tag in tags)}:
-            steps = (step,) if step in plan.declared else (step, EACH)
+            steps = (step,) if step in plan.declared and not has_map else (step, EACH)
             inner = frozenset(tag._replace(rest=tag.rest[1:]) for tag in tags if tag.rest[0] in steps)
             shapes, optional = _children(options, step)
             if not shapes or not (inner or any(self._leads_to(shape, recurring) for shape in shapes)):
@@ -134,13 +151,27 @@ class _Planner:
                 plan.each = child
                 self._check_distinct(options, inner)
             else:
-                plan.fields[step] = child
+                plan.fields[str(step)] = child
 
     def _leads_to(self, shape: Shape, recurring: _Recurring) -> bool:
-        reachable = self._records_in(shape) | {id(option.fields) for option in alternatives(shape)}
+        reachable = self._records_from(shape)
         return any(record in reachable for record, _ in recurring)
 
-    def _records_in(self, outer: Shape) -> set[int]:
+    def _types_with(self, record: Shape, step: Step) -> set[object]:
+        """The record's type, and each recursive type that it is composed of and has this field from."""
+        declared = record.fields.get(str(step))
+        recursive = {
+            declarer
+            for declarer in (declared.declarers if declared else ())
+            for each in record.fields.values()
+            if declarer in each.declarers and declarer in self._records_from(each.shape)
+        }
+        return {id(record.fields), *recursive}
+
+    def _records_from(self, shape: Shape) -> set[object]:
+        return self._records_in(shape) | _types_of(alternatives(shape))
+
+    def _records_in(self, outer: Shape) -> set[object]:
         if outer not in self._inside:
             seen: set[Shape] = set()
             waiting = _parts(outer)
@@ -148,7 +179,7 @@ class _Planner:
                 if (shape := waiting.pop()) not in seen:
                     seen.add(shape)
                     waiting += _parts(shape)
-            self._inside[outer] = {id(shape.fields) for shape in seen if shape.fields}
+            self._inside[outer] = _types_of(seen)
         return self._inside[outer]
 
     def _check_fit(self, tag: _Tag, options: list[Shape]) -> None:
@@ -174,9 +205,17 @@ class _Planner:
             return None
         if optional:
             return LEFT_OUT
-        why = _misfit("redact", shapes[0]) or "its types differ between the branches of a union"
+        misfits = filter(None, (_misfit("redact", shape) for shape in shapes))
+        why = next(misfits, "its types differ between the branches of a union")
         cause = f"redact would not fit the schema: {why}, and the field can be neither null nor absent"
         raise _error(self._contract, tag.text, cause)
+
+
+def _types_of(shapes: Iterable[Shape]) -> set[object]:
+    """The records among the shapes, each known by the id of its fields, and what they are composed of."""
+    records = [shape.fields for shape in shapes if shape.fields]
+    parts = {declarer for fields in records for each in fields.values() for declarer in each.declarers}
+    return {*map(id, records), *parts}
 
 
 def _parts(shape: Shape) -> list[Shape]:
@@ -187,7 +226,7 @@ def _parts(shape: Shape) -> list[Shape]:
 def _children(options: list[Shape], step: Step) -> tuple[list[Shape], bool]:
     """The shapes one step down, and whether the value there may be left out."""
     fields = [option.fields[step] for option in options if isinstance(step, str) and step in option.fields]
-    shapes = [each.shape for each in fields]
+    shapes = [shape for each in fields for shape in (each.shape, *each.limits_at_times)]
     for option in options:
         if option.kind is Kind.ANY:
             shapes.append(option)
@@ -197,7 +236,7 @@ def _children(options: list[Shape], step: Step) -> tuple[list[Shape], bool]:
 
 
 def _may_be_absent(declared: Field) -> bool:
-    return not declared.required and not declared.has_default
+    return not (declared.required or declared.required_at_times or declared.has_default)
 
 
 def _misfit(treatment: Treatment, shape: Shape) -> str | None:

@@ -9,6 +9,8 @@ from registry.paths import EACH, HIDDEN, FieldPath, parse_path, resolve
 from registry.shapes import Shape
 from registry.times import format_instant, format_span, parse_instant
 
+_NUMBERS = (int, float, Decimal)
+
 
 def absent_value(shape: Shape, path: FieldPath) -> Any:
     """What a field reads as when its record leaves it out."""
@@ -23,12 +25,15 @@ def field_reader(shape: Shape, field: str) -> Callable[[Any], Any]:
     *parents, name = path
     absent = absent_value(shape, path)
 
-    def read(value: Any) -> Any:
+    def read(record: Any) -> Any:
+        return record.get(name, absent) if isinstance(record, dict) else None
+
+    def read_nested(value: Any) -> Any:
         for parent in parents:
             value = value.get(parent) if isinstance(value, dict) else None
-        return value.get(name, absent) if isinstance(value, dict) else None
+        return read(value)
 
-    return read
+    return read_nested if parents else read
 
 
 def values_at(
@@ -73,7 +78,7 @@ def scalar_text(value: Any) -> str | None:
 def epoch_seconds(value: Any) -> float | None:
     """An event's time. A plain number is epoch milliseconds, and a time without a zone counts as UTC."""
     try:
-        if type(value) in (int, float, Decimal):
+        if type(value) in _NUMBERS:
             return float(value) / 1000
         if isinstance(value, str):
             value = parse_instant(value) if len(value) > len("2024-01-31") else date.fromisoformat(value)
