@@ -15,6 +15,11 @@ test: .venv/.dev
 soak: .venv/.dev
 	SOAK=1 $(BIN)/pytest --capture no --timeout 900 --verbose tests/faults/test_cluster.py tests/faults/test_load.py
 
+# ARGS names benchmarks, and --write puts their tables into docs/performance.md.
+bench: .venv/.dev .venv-peer/.installed
+	@command -v wrk >/dev/null || { echo "make bench needs wrk: apt-get install wrk" >&2; exit 2; }
+	$(BIN)/python -m benchmarks $(ARGS)
+
 lint: .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -47,3 +52,8 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/.runtime
+
+.venv-peer/.installed: benchmarks/peer-requirements.txt
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@

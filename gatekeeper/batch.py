@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Iterable
-from functools import partial
+from types import MethodType
 from typing import Any
 
 from gatekeeper.dispatcher import Dispatcher
 from gatekeeper.events import Header, Result
-from gatekeeper.passage import Report
 
 _EVENTS_BETWEEN_PAUSES = 500
 
@@ -23,31 +22,26 @@ class Batch:
         self._unsettled = 0
         self._settled: asyncio.Future[None] | None = None
 
-    def add(self, event: Any) -> None:
-        self._dispatcher.submit(self._topic, event, self._next_report(), self._producer)
-
     async def add_all(self, events: Iterable[Any]) -> None:
         """Lets other tasks run now and then, and goes no faster than Kafka does."""
-        failure = None
-        for number, event in enumerate(events):
-            if number and not number % _EVENTS_BETWEEN_PAUSES:
+        dispatcher, settle, failure = self._dispatcher, self._settle, None
+        for index, event in enumerate(events, len(self._results)):
+            if index and not index % _EVENTS_BETWEEN_PAUSES:
                 await asyncio.sleep(0)
-                failure = failure or await self._dispatcher.catch_up(self._topic)
+                failure = failure or await dispatcher.catch_up(self._topic)
+            self._results.append(None)
+            self._unsettled += 1
+            report = MethodType(settle, index)  # a lighter `partial`
             if failure is None:
-                self.add(event)
+                dispatcher.submit(self._topic, event, report, self._producer)
             else:  # or every few hundred events would wait for the same answer again
-                self._dispatcher.refuse(self._topic, event, failure.copy(), self._next_report())
+                dispatcher.refuse(self._topic, event, failure.copy(), report)
 
     async def results(self) -> list[Result]:
         if self._unsettled:
             self._settled = asyncio.get_running_loop().create_future()
             await self._settled
         return self._results
-
-    def _next_report(self) -> Report:
-        self._results.append(None)
-        self._unsettled += 1
-        return partial(self._settle, len(self._results) - 1)
 
     def _settle(self, index: int, result: Result) -> None:
         self._results[index] = result

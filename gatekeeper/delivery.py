@@ -15,7 +15,7 @@ import weakref
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from types import MethodType
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
@@ -27,6 +27,7 @@ from gatekeeper.errors import (
     GatekeeperError,
     Overloaded,
     SetupError,
+    as_refusal,
     log_unexpected,
 )
 from gatekeeper.kafka_config import producer_config
@@ -41,6 +42,7 @@ _POLL_INTERVAL = 0.001
 _IDLE_POLL_INTERVAL = 1.0
 _SHUTDOWN_GRACE = 1.0
 _LONGEST_HOLD = 0.5
+_MOST_GATHERED = 250
 _ANY_PARTITION = -1
 
 _open_deliveries: "weakref.WeakSet[Delivery]" = weakref.WeakSet()
@@ -56,7 +58,9 @@ class Delivery:
         self._hold_seconds = min(_LONGEST_HOLD, settings.delivery_timeout / 4, settings.queue_timeout / 2)
         self._hold_from = 0.0
         self._holding = False
+        self._gathered: deque[Parcel] = deque()
         self._waiting: deque[tuple[float, Parcel]] = deque()
+        self._on_delivery = self._acknowledged  # bound once, and not for each parcel
         self._timer: asyncio.TimerHandle | None = None
         self._polling_fast = False
         self._inside_poll = False
@@ -66,17 +70,29 @@ class Delivery:
     def congested(self) -> bool:
         return bool(self._waiting)
 
+    @property
+    def _is_busy(self) -> bool:
+        return bool(self._in_flight or self._waiting or self._gathered)
+
     async def examine(self, topic: str, *, with_letters: bool) -> Destination:
         destination = await asyncio.to_thread(topics.examine, self._settings, topic, with_letters)
         self._limit_batches(min(destination.record_bytes, destination.letter_bytes))
         return destination
 
     def send(self, parcel: Parcel) -> None:
-        if self._waiting or self._holding or self._replace_producer or not self._hand_over(parcel):
-            self._waiting.append((time.monotonic() + self._settings.queue_timeout, parcel))
-            self._poll()
+        """A lone parcel goes at once. Under load, those of one turn of the event loop go together.
+
+        Handed over one by one, they would leave in many small requests, at several times the CPU.
+        """
+        gathered = self._gathered
+        gathered.append(parcel)
         if not self._polling_fast:
+            self._poll()
             self._schedule_poll()
+        elif len(gathered) >= _MOST_GATHERED:
+            self._poll()
+        elif len(gathered) == 1 and not self._inside_poll:
+            asyncio.get_running_loop().call_soon(self._poll)
 
     def resume(self) -> None:
         self._schedule_poll()
@@ -100,18 +116,20 @@ class Delivery:
             self._config["batch.size"] = limit
             self._replace_producer = True
 
-    def _hand_over(self, parcel: Parcel) -> bool:
+    def _hand_over(self, parcel: Parcel, now: float) -> bool:
         """False if the parcel has to wait."""
         partition = parcel.partition
+        callback = MethodType(self._on_delivery, parcel)  # a lighter `partial`
         try:
-            self._producer.produce(
+            self._producer.produce(  # by position, as it parses keywords slowly
                 parcel.topic,
                 parcel.data,
                 parcel.key,
                 _ANY_PARTITION if partition is None else partition,
-                partial(self._acknowledged, parcel),
-                timestamp=parcel.timestamp or 0,
-                headers=parcel.headers,  # type: ignore[arg-type]
+                callback,
+                callback,
+                parcel.timestamp or 0,
+                parcel.headers,  # type: ignore[arg-type]
             )
         except BufferError:
             return False
@@ -120,8 +138,10 @@ class Delivery:
                 self._replace_producer = True
                 return False
             parcel.failed(refusal(error.args[0], parcel.topic))
+        except Exception as error:
+            parcel.failed(as_refusal(error))
         else:
-            self._in_flight[parcel] = time.monotonic()
+            self._in_flight[parcel] = now
         return True
 
     def _acknowledged(self, parcel: Parcel, error: KafkaError | None, message: Message) -> None:
@@ -152,7 +172,7 @@ class Delivery:
     def _schedule_poll(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
-        self._polling_fast = bool(self._in_flight or self._waiting)
+        self._polling_fast = self._is_busy
         interval = _POLL_INTERVAL if self._polling_fast else _IDLE_POLL_INTERVAL
         self._timer = asyncio.get_running_loop().call_later(interval, self._on_timer)
 
@@ -164,7 +184,7 @@ class Delivery:
             self._schedule_poll()
 
     def _poll(self) -> None:
-        if self._inside_poll:  # a parcel's callback has sent another
+        if self._inside_poll or self not in _open_deliveries:  # set off by a callback, or since closed
             return
         self._inside_poll = True
         try:
@@ -174,6 +194,7 @@ class Delivery:
                 self._renew_producer()
             if self._waiting:
                 self._admit_waiting()
+            self._admit_gathered()
         finally:
             self._inside_poll = False
 
@@ -211,7 +232,7 @@ class Delivery:
         now = time.monotonic()
         while self._waiting:
             deadline, parcel = self._waiting[0]
-            if not (self._holding or self._replace_producer) and self._hand_over(parcel):
+            if not (self._holding or self._replace_producer) and self._hand_over(parcel, now):
                 self._waiting.popleft()
             elif deadline <= now:
                 self._waiting.popleft()
@@ -220,6 +241,13 @@ class Delivery:
                 )
             else:
                 break
+
+    def _admit_gathered(self) -> None:
+        now = time.monotonic()
+        while self._gathered:
+            parcel = self._gathered.popleft()
+            if self._waiting or self._holding or self._replace_producer or not self._hand_over(parcel, now):
+                self._waiting.append((now + self._settings.queue_timeout, parcel))
 
     def _abandon_in_flight(self, reason: str) -> None:
         with suppress(KafkaException, SystemError):
@@ -234,11 +262,12 @@ class Delivery:
     def _wind_down(self) -> Iterator[float]:
         """Yields the pauses to make: at exit there is no event loop to make them in."""
         deadline = time.monotonic() + self._settings.delivery_timeout + _SHUTDOWN_GRACE
-        while (self._in_flight or self._waiting) and time.monotonic() < deadline:
+        while self._is_busy and time.monotonic() < deadline:
             self._poll()
             yield _POLL_INTERVAL
         if self not in _open_deliveries:  # another close got here first
             return
+        self._admit_gathered()
         _open_deliveries.remove(self)
         if self._timer is not None:
             self._timer.cancel()

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from functools import partial
+from types import MethodType
 from typing import Any, Self
 
 from prometheus_client import REGISTRY, CollectorRegistry
@@ -84,12 +84,15 @@ class Gatekeeper:
                 version=version,
             )
         loop = asyncio.get_running_loop()
-        outcome: asyncio.Future[Result] = loop.create_future()
-        self._attach(loop).submit(topic, event, partial(tell, outcome))
+        outcome: asyncio.Future[Result] = asyncio.Future(loop=loop)
+        self._attach(loop).submit(topic, event, MethodType(tell, outcome))  # a lighter `partial`
         result = await outcome
         if isinstance(result, Receipt):
             return result
-        raise result
+        try:
+            raise result
+        finally:
+            del result, outcome  # or its traceback would keep it alive until the next full collection
 
     async def publish_many(self, topic: str, events: Iterable[Any]) -> list[Result]:
         """A Receipt or a GatekeeperError for each event, in order. Wrap one in `Event` to give it options."""

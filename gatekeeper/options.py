@@ -3,8 +3,9 @@
 import itertools
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from gatekeeper import forking
 from gatekeeper.errors import GatekeeperError
@@ -15,7 +16,8 @@ RESERVED_HEADER_PREFIX = "gatekeeper."
 _MAX_EVENT_ID_LENGTH = 200
 
 
-class Options(NamedTuple):
+@dataclass(slots=True)
+class Options:
     key: Any = None
     headers: Sequence[Header] = ()
     event_id: str | None = None
@@ -78,11 +80,11 @@ class _EventIds:
 
     def _restart(self) -> None:
         seed = str(uuid.uuid4())
-        self._prefix = seed[:24]
-        self._numbers: Iterator[int] = itertools.count(int(seed[24:], 16) >> 1)
+        numbers = itertools.count(int(seed[24:], 16) >> 1)
+        self._ids: Iterator[str] = map(f"{seed[:24]}%012x".__mod__, numbers)
 
     def next(self) -> str:
-        return f"{self._prefix}{next(self._numbers):012x}"
+        return next(self._ids)
 
 
 new_event_id = _EventIds().next

@@ -60,7 +60,8 @@ class Proxy:
                 call.admit()
                 return await handle(call)
             except Exception as error:
-                refusal = as_refusal(error)
+                # Its traceback would make a cycle with this frame, and keep the body until a collection.
+                refusal = as_refusal(error).copy()
                 await call.count_as_refused(refusal)
                 response = wording(refusal)
                 if not self.capacity.is_open or refusal.code == "body_timeout":

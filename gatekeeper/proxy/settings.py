@@ -1,7 +1,7 @@
 """The proxy's settings, on top of the library's."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -37,5 +37,5 @@ class ProxySettings(Settings):
     )
 
     @classmethod
-    def extending(cls, settings: Settings) -> Self:
+    def extending(cls, settings: Settings) -> "ProxySettings":
         return settings if isinstance(settings, cls) else cls.model_construct(**dict(settings))

@@ -114,11 +114,13 @@ async def test_a_broker_that_is_down_at_first_use_costs_a_batch_one_wait(open_ga
 async def test_a_full_queue_refuses_after_a_short_wait_and_then_recovers(warm_gate, broker, ledger, limit):
     gate = await warm_gate(queue_timeout=0.1, max_event_bytes=2000, **limit)
     broker.go_down()
-    sending = asyncio.create_task(ledger.publish(gate, [ledger.valid(padding=950) for _ in range(30)]))
+    events = [ledger.valid(padding=950) for _ in range(30)]
+    sending = asyncio.create_task(ledger.publish(gate, events))
     await until(lambda: gate.counted()["refused"] == 20, "the waiting events to be refused")
     broker.come_back()
 
-    assert [type(result) for result in await sending] == [Receipt] * 10 + [Overloaded] * 20
+    results = await sending
+    assert [type(result) for result in results] == [Receipt] * 10 + [Overloaded] * 20
     assert isinstance((await ledger.publish(gate, [ledger.valid()]))[0], Receipt)
     await settle(ledger, gate, broker)
 
@@ -217,12 +219,14 @@ async def test_closing_during_an_outage_settles_everything(warm_gate, broker, le
     gate = await warm_gate(delivery_timeout=1, queue_timeout=60, max_in_flight=5)
     broker.go_down()
     start = len(ledger.entries)
-    sending = asyncio.create_task(ledger.publish(gate, [ledger.valid() for _ in range(100)]))
+    events = [ledger.valid() for _ in range(100)]
+    sending = asyncio.create_task(ledger.publish(gate, events))
     await asyncio.sleep(0)
 
     await gate.close()
 
-    assert {error.code for error in await sending} == {"delivery_unknown", "closed"}
+    errors = await sending
+    assert {error.code for error in errors} == {"delivery_unknown", "closed"}
     assert ledger.told(start)["unknown"] >= 5
     broker.come_back()
     await settle(ledger, gate, broker)

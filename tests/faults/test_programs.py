@@ -132,7 +132,8 @@ def test_an_event_of_a_daemon_thread_is_flushed_at_exit(run):
         gate = SyncGatekeeper(topics=TOPIC)
         gate.start()
         threading.Thread(target=gate.publish, args=(TOPIC, event(0)), daemon=True).start()
-        while not any(s.name == "gatekeeper_in_flight" and s.value for m in REGISTRY.collect() for s in m.samples):
+        samples = lambda: (sample for metric in REGISTRY.collect() for sample in metric.samples)
+        while not any(sample.name == "gatekeeper_in_flight" and sample.value for sample in samples()):
             pass
     """
     assert run(program, kafka="linger.ms=1500") == [0]

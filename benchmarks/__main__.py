@@ -1,0 +1,94 @@
+"""Run the benchmarks, or those named, and print their tables. Exits with 1 if a target is missed."""
+
+import argparse
+import os
+import platform
+import re
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+import confluent_kafka
+
+from benchmarks import growth, latency, letters, ratios, servers, workload
+from benchmarks.report import Table, show
+from benchmarks.stage import Stage
+from tests.support import kafka_cluster
+from tests.support.shared import ROOT
+
+PAGE = ROOT / "docs/performance.md"
+BENCHMARKS: dict[str, Callable[[Stage], list[Table]]] = {
+    "ratios": ratios.on_mock,
+    "letters": letters.measure,
+    "proxy": servers.proxy,
+    "registry": servers.registry,
+    "idle": servers.idle_proxy,
+    "latency": latency.lone_publish,
+    "import": latency.import_time,
+    "size": growth.event_size,
+    "contracts": growth.contract_count,
+    "kafka": ratios.on_kafka,
+}
+_LIBRARIES = ("aiohttp", "uvloop", "orjson", "jsonschema-rs", "protobuf")
+
+
+def machine() -> Table:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    pins = (ROOT / "benchmarks/peer-requirements.txt").read_text()
+    peer = re.findall(r"^([\w-]+).*==(\S+)", pins, re.MULTILINE)
+    rows = {
+        "Hardware": f"{processor[1] if processor else platform.machine()}, {os.cpu_count()} cores, "
+        f"{memory:.0f} GiB",
+        "Platform": f"{platform.system()}, {platform.python_implementation()} {platform.python_version()}",
+        "Kafka": f"librdkafka {confluent_kafka.libversion()[0]}, Apache Kafka {kafka_cluster.VERSION}",
+        "Ours": ", ".join(f"{name} {version(name)}" for name in ("kafka-gatekeeper", *_LIBRARIES)),
+        "The peer": ", ".join(map(" ".join, peer)),
+    }
+    return Table(["Measured on", time.strftime("%Y-%m-%d")], {name: [text] for name, text in rows.items()})
+
+
+def rewritten(page: str, name: str, tables: list[Table]) -> str:
+    """The page with these tables between `<!-- name -->` and the next `<!-- end -->`."""
+    before, opening, rest = page.partition(f"<!-- {name} -->\n")
+    _, closing, after = rest.partition("<!-- end -->")
+    assert closing, f"the page has no place for '{name}'"
+    return before + opening + "".join(f"\n{table}\n" for table in tables) + "\n" + closing + after
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
+    parser.add_argument("--rounds", type=int, default=Stage.rounds, help="default: %(default)s")
+    parser.add_argument("--format", choices=[form.name for form in workload.FORMATS], help="only this one")
+    given = parser.parse_args()
+    if unknown := set(given.names) - BENCHMARKS.keys():
+        parser.error(f"there is no benchmark '{unknown.pop()}'; choose from {', '.join(BENCHMARKS)}")
+    if not workload.FOLDER.is_dir():
+        parser.error(f"there is no workload in {workload.FOLDER}; set SHARED_DATA")
+
+    def report(name: str, tables: list[Table]) -> bool:
+        if given.write:
+            PAGE.write_text(rewritten(PAGE.read_text(), name, tables))
+        return show(*tables)
+
+    report("machine", [machine()])
+    missed = []
+    with Stage(
+        given.rounds, formats=[f for f in workload.FORMATS if given.format in (None, f.name)]
+    ) as stage:
+        for name in given.names or BENCHMARKS:
+            started = time.monotonic()
+            tables = BENCHMARKS[name](stage)
+            print(f"## {name} ({time.monotonic() - started:.0f} s)\n")
+            if not report(name, tables):
+                missed.append(name)
+    print(f"Targets missed in: {', '.join(missed)}" if missed else "Every target is met.")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,34 @@
+"""What other processes cost, on Linux."""
+
+import re
+import resource
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+
+def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
+    """Of all its threads so far. Unlike /proc, its CPU clock counts in steps finer than 10 ms."""
+    return time.clock_gettime(~process.pid << 3 | 2)  # the id that clock_getcpuclockid(3) would give
+
+
+def cpu_of_children() -> float:
+    """The seconds of those that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def megabytes(process: subprocess.Popen[bytes], measure: str = "VmRSS") -> float:
+    found = re.search(rf"{measure}:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else 0.0
+
+
+def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+    """Waits for its end. Not getrusage, whose peak for a child includes its parent's memory at the fork."""
+    peak = 0.0
+    while process.poll() is None:
+        time.sleep(0.05)
+        with suppress(OSError):
+            peak = max(peak, megabytes(process, "VmHWM"))
+    return peak

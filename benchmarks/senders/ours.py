@@ -1,0 +1,26 @@
+"""Our side: the public API with its default settings, headers and metrics included."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+from benchmarks.senders.load import Way, in_batches, one_by_one, serve
+from gatekeeper import ContractViolation, Gatekeeper, Receipt
+
+
+@asynccontextmanager
+async def open_ways(topic: str, **settings: Any) -> AsyncIterator[dict[str, Way]]:
+    async with Gatekeeper(**settings) as gate:
+
+        async def publish_many(events: list[Any]) -> int:
+            return len(events) - [*map(type, await gate.publish_many(topic, events))].count(Receipt)
+
+        yield {
+            "single": one_by_one(partial(gate.publish, topic), ContractViolation),
+            "batch": in_batches(publish_many),
+        }
+
+
+if __name__ == "__main__":
+    serve(open_ways)
