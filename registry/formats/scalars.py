@@ -15,6 +15,7 @@ from registry.violations import Code
 
 _FLOAT32 = struct.Struct("<f")
 _DECIMAL_TEXT = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,6})?", re.ASCII)
+_NUMBERS = (int, float, Decimal)
 _URL_SAFE = str.maketrans("-_", "+/")
 _TYPE_NAMES: tuple[tuple[type | tuple[type, ...], str], ...] = (
     (type(None), "null"),
@@ -36,10 +37,14 @@ _TYPE_NAMES: tuple[tuple[type | tuple[type, ...], str], ...] = (
 class Mismatch(Exception):
     """A value that does not fit. Whoever knows its path turns this into a violation."""
 
+    __slots__ = ("code", "message")
+
     def __init__(self, code: Code, message: str) -> None:
-        super().__init__(message)
         self.code = code
         self.message = message
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def wrong_type(expected: str, value: object) -> Mismatch:
@@ -68,7 +73,7 @@ def to_text(value: object) -> str:
 
 def to_integer(value: object, low: int, high: int) -> int:
     """`2.0` is an integer, as it is in JSON, while a float is small enough to be sure of every digit."""
-    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+    if isinstance(value, bool) or not isinstance(value, _NUMBERS):
         raise wrong_type("an integer", value)
     if not _is_finite(value) or not low <= value <= high:
         raise Mismatch(Code.OUT_OF_RANGE, f"expected an integer from {low} to {high}")
@@ -80,6 +85,8 @@ def to_integer(value: object, low: int, high: int) -> int:
 
 
 def to_double(value: object) -> float:
+    if type(value) is int and -(2**53) <= value <= 2**53:
+        return float(value)
     number = _nearest_double(value)
     if isinstance(value, Decimal):
         exact = value == Decimal(repr(number)) or _gives_back(number, value)
@@ -170,7 +177,7 @@ def _is_finite(number: int | float | Decimal) -> bool:
 
 
 def _nearest_double(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+    if isinstance(value, bool) or not isinstance(value, _NUMBERS):
         raise wrong_type("a number", value)
     try:
         number = float(value) if _is_finite(value) else math.inf

@@ -1,18 +1,25 @@
 """The words for faults that every format can find, so that they read alike. None quotes an event's value."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from registry.formats.json_text import dumps
 from registry.formats.scalars import Mismatch
-from registry.paths import HIDDEN, Step
-from registry.violations import Code
+from registry.paths import HIDDEN, FieldPath, Step, json_path
+from registry.violations import Code, Violation, schema_violation
 
 REQUIRED = "expected a value, since this field is required"
 
 _MOST_LISTED = 10
 _LONGEST_QUOTE = 80
 _LONGEST_NAME = 200
+
+
+@lru_cache(maxsize=1024)
+def violation_at(path: FieldPath, code: Code, message: str) -> Violation:
+    """Remembered, since a faulty producer makes the same mistake in every event."""
+    return schema_violation(code, json_path(path), message)
 
 
 def quoted(value: Any) -> str:
@@ -58,6 +65,7 @@ def sender_step(name: object, hide_names: bool) -> Step:
     return name if isinstance(name, str) and len(name) <= _LONGEST_NAME and not hide_names else HIDDEN
 
 
+@lru_cache(maxsize=1024)
 def _letters(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "").strip()
 

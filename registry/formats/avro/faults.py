@@ -3,8 +3,9 @@
 from typing import Final, TypeAlias
 
 from registry.formats.scalars import Mismatch
-from registry.paths import FieldPath, Step, json_path
-from registry.violations import Code, InvalidEvent, schema_violation
+from registry.formats.wording import violation_at
+from registry.paths import FieldPath, Step
+from registry.violations import Code, InvalidEvent
 
 Fault: TypeAlias = tuple[FieldPath, Code, str]
 
@@ -25,7 +26,7 @@ PROBLEMS = (Faults, Mismatch, UnicodeEncodeError)
 
 def faults_of(problem: Exception, *steps: Step) -> list[Fault]:
     if isinstance(problem, Faults):
-        return [((*steps, *path), code, message) for path, code, message in problem.found]
+        return [(steps + path, code, message) for path, code, message in problem.found]
     if isinstance(problem, Mismatch):
         return [(steps, problem.code, problem.message)]
     return [(steps, Code.BAD_FORMAT, "expected valid Unicode, without lone surrogates")]
@@ -34,7 +35,7 @@ def faults_of(problem: Exception, *steps: Step) -> list[Fault]:
 def invalid_event(problem: Exception, limit: int) -> InvalidEvent:
     return InvalidEvent(
         [
-            schema_violation(code, "$" if code is Code.TOO_DEEP else json_path(path), message)
+            violation_at(() if code is Code.TOO_DEEP else path, code, message)
             for path, code, message in faults_of(problem)[:limit]
         ]
     )

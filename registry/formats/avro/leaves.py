@@ -103,7 +103,7 @@ def _encode_float(value: object) -> tuple[float, bytes]:
 
 
 def _encode_double(value: object) -> tuple[float, bytes]:
-    number = float(value) if type(value) is int and -(2**53) <= value <= 2**53 else to_double(value)
+    number = to_double(value)
     return number, DOUBLE.pack(number)
 
 

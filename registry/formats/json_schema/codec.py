@@ -18,8 +18,8 @@ from registry.formats.json_schema.layouts import RESTS, layout_of, mentioned_nam
 from registry.formats.json_schema.nodes import Node
 from registry.formats.json_schema.plain import Fault, TooDeep, to_plain
 from registry.formats.json_schema.plainness import plainness_test
-from registry.formats.wording import sender_step, too_deep
-from registry.paths import json_path
+from registry.formats.wording import sender_step, too_deep, violation_at
+from registry.paths import FieldPath
 from registry.shapes import Shape
 from registry.violations import Code, InvalidEvent, schema_violation
 
@@ -87,14 +87,15 @@ class JsonCodec:
         except RecursionError:
             return self._too_deep()
         # Two subschemas may find the same fault, and two hidden names give the same path.
-        distinct = dict.fromkeys((fault.code, self._path_text(fault), fault.message) for fault in first)
-        return InvalidEvent(list(starmap(schema_violation, distinct)))
+        distinct = {(self._shown(path), code, message): None for code, path, message in first}
+        return InvalidEvent(list(starmap(violation_at, distinct)))
 
-    def _path_text(self, fault: Fault) -> str:
-        hide_names = self._options.hide_names
-        return json_path(
-            step if isinstance(step, int) or step in self._schema_names else sender_step(step, hide_names)
-            for step in fault.path
+    def _shown(self, path: json_text.Pointer) -> FieldPath:
+        names, hide_names = self._schema_names, self._options.hide_names
+        if names.issuperset(path):
+            return path
+        return tuple(
+            step if type(step) is int or step in names else sender_step(step, hide_names) for step in path
         )
 
     def _too_deep(self) -> InvalidEvent:

@@ -11,13 +11,15 @@ from typing import Any, TypeAlias
 from registry.formats.json_schema.layouts import plausible_branches
 from registry.formats.json_schema.nodes import NOTHING, UNIONS, Node, kind_of, reachable
 from registry.formats.json_schema.plain import Fault
-from registry.formats.json_schema.wording import EXPECTATIONS, a_value_of
+from registry.formats.json_schema.wording import EXPECTATIONS, a_value_of, expectation
 from registry.formats.json_text import Pointer
 from registry.formats.scalars import wrong_type
 from registry.formats.wording import REQUIRED, one_of, undeclared
 from registry.violations import Code
 
 Faults: TypeAlias = Iterator[Fault]
+
+_NODES_KEPT = 4096
 
 
 def explain(node: Node, value: Any, path: Pointer = ()) -> Faults:
@@ -42,8 +44,12 @@ def unknown_field(path: Pointer, name: str, unused: Iterable[str]) -> Fault:
 def _wrong_kind(node: Node, value: Any, path: Pointer) -> Fault:
     if not node.kinds:
         return Fault(Code.NOT_ALLOWED, path, "expected no value here")
-    expected = one_of(node.symbols) if node.symbols else a_value_of(node.kinds)
-    return Fault(Code.WRONG_TYPE, path, wrong_type(expected, value).message)
+    return Fault(Code.WRONG_TYPE, path, wrong_type(_expected_kind(node), value).message)
+
+
+@lru_cache(maxsize=_NODES_KEPT)
+def _expected_kind(node: Node) -> str:
+    return one_of(node.symbols) if node.symbols else a_value_of(node.kinds)
 
 
 def _check(nodes: Iterable[Node], value: Any, path: Pointer) -> Faults:
@@ -53,10 +59,18 @@ def _check(nodes: Iterable[Node], value: Any, path: Pointer) -> Faults:
 
 
 def _expectations(node: Node, value: Any, path: Pointer) -> Faults:
-    for keyword, limit in node.keywords.items():
-        if keyword in EXPECTATIONS and not node.only(keyword).accepts(value):
-            code, describe = EXPECTATIONS[keyword]
-            yield Fault(code, path, f"expected {describe(limit)}")
+    for accepts, code, message in _limits(node):
+        if not accepts(value):
+            yield Fault(code, path, message)
+
+
+@lru_cache(maxsize=_NODES_KEPT)
+def _limits(node: Node) -> list[tuple[Callable[[Any], bool], Code, str]]:
+    return [
+        (node.only(keyword).accepts, EXPECTATIONS[keyword][0], f"expected {expectation(keyword, limit)}")
+        for keyword, limit in node.keywords.items()
+        if keyword in EXPECTATIONS
+    ]
 
 
 def _required(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
@@ -81,7 +95,9 @@ def _dependent_schemas(node: Node, value: dict[str, Any], path: Pointer) -> Faul
 def _members(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
     properties, patterned = node.properties, node.pattern_properties
     for name, member in value.items():
-        if name in properties and not patterned and properties[name].accepts(member):
+        if name in properties and not patterned:
+            if not properties[name].accepts(member):
+                yield from explain(properties[name], member, (*path, name))
             continue
         schemas = node.member(name)
         if NOTHING in schemas and not node.declares(name):
@@ -228,7 +244,7 @@ _STEPS: tuple[tuple[Step, str | None, Iterable[str]], ...] = (
 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_NODES_KEPT)
 def _steps(node: Node, kind: str) -> list[Step]:
     return [
         step for step, only, keywords in _STEPS if only in (None, kind) and node.keywords.keys() & keywords

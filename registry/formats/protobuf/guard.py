@@ -3,8 +3,10 @@
 Protobuf's constructor refuses integers out of range and broken Unicode, but coerces much else: a string into
 a list, 1 into true, two members of a oneof into the last. The guard rules those out. It only ever says yes
 or no; whatever it turns down takes the careful path, which converts it or explains what is wrong.
+There a sieve, generated too, picks out the fields that need a closer look.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,8 +22,7 @@ from registry.formats.protobuf.descriptors import (
     type_keyword,
     zero_value,
 )
-from registry.formats.protobuf.plans import takes_null
-from registry.formats.protobuf.well_known import well_known
+from registry.formats.protobuf.well_known import takes_null, well_known
 
 _MISFITS = {
     **dict.fromkeys(INTEGER_RANGES, "type({0}) is not int"),
@@ -30,22 +31,77 @@ _MISFITS = {
     "bool": "type({0}) is not bool",
     "double": "type({0}) is not float or {0} - {0} != 0.0",  # NaN for what is not finite
 }
+# No constructor stands behind the sieve, so it looks at ranges and Unicode itself.
+_DOUBTS = {
+    **_MISFITS,
+    **{
+        keyword: f"type({{0}}) is not int or not {low} <= {{0}} <= {high}"
+        for keyword, (low, high) in INTEGER_RANGES.items()
+    },
+    "string": "type({0}) is not str or not {0}.isascii()",
+}
 
 
 def compile_guard(root: MessageType) -> Callable[[object, int], bool]:
     """A function of an event and the levels of nesting that it may have."""
-    generator = _Generator(reachable_messages(root))
-    namespace = generator.constants
-    exec(compile("\n".join(generator.module()), "<protobuf guard>", "exec"), namespace)
-    guard: Callable[[object, int], bool] = namespace["fits_0"]
+    guard: Callable[[object, int], bool] = _Guard(reachable_messages(root)).compiled("fits_0")
     return guard
 
 
-class _Generator:
+def compile_sieve(message: MessageType) -> Callable[[dict[str, Any]], list[str]]:
+    """A function that names the fields in a dict, other than scalars that are valid as they stand."""
+    sieve: Callable[[dict[str, Any]], list[str]] = _Sieve(message).compiled("sieve")
+    return sieve
+
+
+class _Generator(ABC):
     """Names and symbols from the schema enter the code only as constants in its namespace."""
 
+    def __init__(self, misfits: dict[str, str]) -> None:
+        self._misfits = misfits
+        self._namespace: dict[str, Any] = {}
+
+    @abstractmethod
+    def module(self) -> Iterator[str]: ...
+
+    def compiled(self, function: str) -> Any:
+        exec(compile("\n".join(self.module()), "<protobuf guard>", "exec"), self._namespace)
+        return self._namespace[function]
+
+    def _scalar_misfit(self, field: FieldType, variable: str) -> str:
+        if field.enum_type is not None:
+            symbols = self._constant(frozenset(names_by_number(field.enum_type).values()))
+            return f"type({variable}) is not str or {variable} not in {symbols}"
+        return self._misfits[type_keyword(field.type)].format(variable)
+
+    def _constant(self, value: object) -> str:
+        name = f"constant_{len(self._namespace)}"
+        self._namespace[name] = value
+        return name
+
+
+class _Sieve(_Generator):
+    def __init__(self, message: MessageType) -> None:
+        super().__init__(_DOUBTS)
+        self._message = message
+
+    def module(self) -> Iterator[str]:
+        yield "def sieve(event):"
+        yield "    names = []"
+        for field in self._message.fields:
+            name = self._constant(field.name)
+            yield f"    if {name} in event:"
+            if field.is_repeated or field.message_type is not None or _needs_converting(field):
+                yield f"        names.append({name})"
+            else:
+                yield f"        value = event[{name}]"
+                yield f"        if {self._scalar_misfit(field, 'value')}: names.append({name})"
+        yield "    return names"
+
+
+class _Guard(_Generator):
     def __init__(self, messages: list[MessageType]) -> None:
-        self.constants: dict[str, Any] = {}
+        super().__init__(_MISFITS)
         self._messages = messages
         self._functions = {message.full_name: f"fits_{number}" for number, message in enumerate(messages)}
 
@@ -98,15 +154,7 @@ class _Generator:
     def _misfit(self, field: FieldType, variable: str, *, levels: int) -> str:
         if field.message_type is not None:
             return f"not {self._functions[field.message_type.full_name]}({variable}, room - {levels})"
-        if field.enum_type is not None:
-            symbols = self._constant(frozenset(names_by_number(field.enum_type).values()))
-            return f"type({variable}) is not str or {variable} not in {symbols}"
-        return _MISFITS[type_keyword(field.type)].format(variable)
-
-    def _constant(self, value: object) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants[name] = value
-        return name
+        return self._scalar_misfit(field, variable)
 
 
 def _needs_converting(field: FieldType) -> bool:

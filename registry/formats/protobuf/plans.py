@@ -1,16 +1,14 @@
 """The careful path: check and convert any event, reporting every violation, and build its message."""
 
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import filterfalse
 from typing import Any, TypeAlias
 
 from google.protobuf.message import DecodeError
 
 from registry.formats.protobuf import values
 from registry.formats.protobuf.descriptors import (
-    INTEGER_RANGES,
     FieldType,
     MessageType,
     element,
@@ -20,12 +18,14 @@ from registry.formats.protobuf.descriptors import (
     reachable_messages,
     type_keyword,
 )
+from registry.formats.protobuf.guard import compile_sieve
 from registry.formats.protobuf.messages import Malformed, message_to_value, unknown_field_key
 from registry.formats.protobuf.values import Check, Walk
 from registry.formats.protobuf.well_known import (
     WellKnown,
     decimal_bounds,
     mask_paths,
+    takes_null,
     to_bounded_decimal,
     to_duration,
     to_timestamp,
@@ -45,23 +45,6 @@ _JSON_CHECKS = {
     Kind.MAP: values.check_json_object,
     Kind.LIST: values.check_json_array,
 }
-_AS_SENT: dict[str, tuple[type, Any, Any]] = {
-    **{keyword: (int, *bounds) for keyword, bounds in INTEGER_RANGES.items()},
-    "double": (float, -sys.float_info.max, sys.float_info.max),
-    "bool": (bool, False, True),
-    "string": (str, None, None),
-}
-
-
-@dataclass(frozen=True, slots=True)
-class _Slot:
-    name: str
-    check: Check
-    takes_null: bool
-    as_sent: Any = None
-    """A value of just this type needs no further check if it is ASCII, or from `low` to `high`."""
-    low: Any = None
-    high: Any = None
 
 
 class Plans:
@@ -187,6 +170,11 @@ class Plan:
         self.message_class = message_class(message)
         self._message = message
         self._plans = plans
+        self._names = frozenset(message.fields_by_name)
+        self._by_json_name = {field.json_name: field.name for field in message.fields}
+        self._taking_null = {
+            field.name for field in message.fields if not field.is_repeated and takes_null(field)
+        }
         self._required = [field.name for field in message.fields if field.is_required]
         self._oneofs = [
             (oneof.name, [field.name for field in oneof.fields])
@@ -195,21 +183,13 @@ class Plan:
         ]
 
     def check(self, event: Any, walk: Walk) -> dict[str, Any]:
-        slots = self._slots
-        fields = walk.enter(event, dict, "an object")
-        checked = {}
-        for name, value in fields.items():
-            slot = slots.get(name)
-            if slot is None:
-                self.report_unknown(name, fields, walk)
-            elif slot.name != name and slot.name in fields:
-                walk.report(Code.DUPLICATE_FIELD, f"expected one of its names, not '{name}' too", slot.name)
-            elif type(value) is slot.as_sent and (
-                value.isascii() if slot.low is None else slot.low <= value <= slot.high
-            ):
-                checked[slot.name] = value
-            elif value is not None or slot.takes_null:
-                checked[slot.name] = walk.visit(slot.name, slot.check, value)
+        given = walk.enter(event, dict, "an object")
+        checked = dict(given) if self._names.issuperset(given) else self._under_own_names(given, walk)
+        for name in self._sieve(checked):
+            if checked[name] is None and name not in self._taking_null:
+                del checked[name]
+            else:
+                checked[name] = walk.visit(name, self._checks[name], checked[name])
         if self._required or self._oneofs:
             self._check_presence(checked, walk)
         return checked
@@ -219,7 +199,7 @@ class Plan:
             message = "expected this field's own wire type and, for an enum, one of its numbers"
             walk.report(Code.UNREADABLE, message, self._names_on_the_wire[name])
         elif not self._plans.drop_unknown:
-            message = undeclared(name, (own for own in self._message.fields_by_name if own not in given))
+            message = undeclared(name, self._names.difference(given))
             walk.report(Code.UNKNOWN_FIELD, message, walk.sender_step(name))
 
     def lower(self, value: dict[str, Any]) -> dict[str, Any]:
@@ -242,6 +222,19 @@ class Plan:
         except (DecodeError, UnicodeError):
             raise Mismatch(Code.UNREADABLE, f"expected the bytes of a {self._message.full_name}") from None
 
+    def _under_own_names(self, given: dict[Any, Any], walk: Walk) -> dict[str, Any]:
+        """A copy without unknown fields, in which `userId` has become `user_id`."""
+        fields = dict(given)
+        for name in filterfalse(self._names.__contains__, given):
+            value, own = fields.pop(name), self._by_json_name.get(name)
+            if own is None:
+                self.report_unknown(name, given, walk)
+            elif own in given:
+                walk.report(Code.DUPLICATE_FIELD, f"expected one of its names, not '{name}' too", own)
+            else:
+                fields[own] = value
+        return fields
+
     def _check_presence(self, checked: dict[str, Any], walk: Walk) -> None:
         for name in self._required:
             if name not in checked:
@@ -253,15 +246,12 @@ class Plan:
                 walk.report(Code.AMBIGUOUS_BRANCH, message, name)
 
     @cached_property
-    def _slots(self) -> dict[Any, _Slot]:
-        own = {field.name: self._slot(field) for field in self._message.fields}
-        return {field.json_name: own[field.name] for field in self._message.fields} | own
+    def _sieve(self) -> Callable[[dict[str, Any]], list[str]]:
+        return compile_sieve(self._message)
 
-    def _slot(self, field: FieldType) -> _Slot:
-        check = self._plans.check_of(field)
-        if field.is_repeated:
-            return _Slot(field.name, check, takes_null=False)
-        return _Slot(field.name, check, takes_null(field), *_AS_SENT.get(type_keyword(field.type), ()))
+    @cached_property
+    def _checks(self) -> dict[str, Check]:
+        return {field.name: self._plans.check_of(field) for field in self._message.fields}
 
     @cached_property
     def _lowerings(self) -> list[tuple[str, _Lower]]:
@@ -278,10 +268,3 @@ class Plan:
     @cached_property
     def _names_on_the_wire(self) -> dict[object, str]:
         return {unknown_field_key(field.number): field.name for field in self._message.fields}
-
-
-def takes_null(field: FieldType) -> bool:
-    """Whether null is a value of the field, rather than a way of leaving it out."""
-    known = well_known(field.message_type)
-    is_null_enum = field.enum_type is not None and field.enum_type.full_name == values.NULL_VALUE
-    return is_null_enum or (known is not None and known.kind is Kind.ANY)

@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 from registry.formats.objects import unwrap
 from registry.formats.protobuf.descriptors import INTEGER_RANGES, EnumType, names_by_number
 from registry.formats.protobuf.messages import message_to_value
+from registry.formats.protobuf.well_known import NULL_VALUE
 from registry.formats.scalars import (
     Mismatch,
     to_bytes,
@@ -19,16 +20,15 @@ from registry.formats.scalars import (
     to_text,
     wrong_type,
 )
-from registry.formats.wording import as_key, one_of, sender_step, too_deep
-from registry.paths import Step, json_path
-from registry.violations import Code, InvalidEvent, Violation, schema_violation
+from registry.formats.wording import as_key, one_of, sender_step, too_deep, violation_at
+from registry.paths import Step
+from registry.violations import Code, InvalidEvent, Violation
 
 Check: TypeAlias = Callable[[Any, "Walk"], Any]
 """Gives the checked value, or raises Mismatch. Faults further inside are reported to the walk."""
 
 _DIGITS = re.compile(r"-?[0-9]+")
 _LONGEST_DIGITS = 40
-NULL_VALUE = "google.protobuf.NullValue"
 
 
 class Walk:
@@ -53,7 +53,7 @@ class Walk:
         return value
 
     def report(self, code: Code, message: str, *steps: Step) -> None:
-        self.violations.append(schema_violation(code, json_path([*self.path, *steps]), message))
+        self.violations.append(violation_at((*self.path, *steps), code, message))
         if len(self.violations) >= self._most:
             raise InvalidEvent(self.violations)
 

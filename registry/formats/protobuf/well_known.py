@@ -21,6 +21,8 @@ from registry.shapes import Kind
 from registry.times import NANOS_PER_SECOND, instant_from_nanos, instant_nanos, span_from_nanos, span_nanos
 from registry.violations import Code
 
+NULL_VALUE = "google.protobuf.NullValue"
+
 _LONGEST_SPAN_SECONDS = 315_576_000_000
 _MOST_DIGITS = 1000
 _SCALAR_MEMBERS = {bool: "bool_value", float: "number_value", str: "string_value"}
@@ -44,6 +46,13 @@ def well_known(message: MessageType | None) -> WellKnown | None:
         return None
     layout = " ".join(f"{field.name}:{type_keyword(field.type)}" for field in message.fields)
     return known if layout == known.layout else None
+
+
+def takes_null(field: FieldType) -> bool:
+    """Whether null is a value of the field, rather than a way of leaving it out."""
+    known = well_known(field.message_type)
+    is_null_enum = field.enum_type is not None and field.enum_type.full_name == NULL_VALUE
+    return is_null_enum or (known is not None and known.kind is Kind.ANY)
 
 
 def to_timestamp(value: object) -> datetime:

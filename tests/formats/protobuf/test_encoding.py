@@ -209,9 +209,18 @@ def test_violations_come_together_with_paths_and_without_values():
     body = f"int32 n = 1; repeated M items = 2; map<string, E> m = 3; {PREFIX}Struct s = 4;"
     event = {"n": secret, "items": [{}, {"n": 2**40}], "m": {secret: secret}, secret: 1, "s": {secret: b""}}
     found = violations(codec_of(body, ENUM, hide_names=True).encode, event)
-    assert [violation.path for violation in found] == ["$.n", "$.items[1].n", "$.m.*", "$.*", "$.s.*"]
+    assert [violation.path for violation in found] == ["$.*", "$.n", "$.items[1].n", "$.m.*", "$.s.*"]
     assert secret not in repr(found)
     assert str(2**40) not in repr(found)
+
+
+def test_what_only_protobufs_constructor_would_refuse_is_reported_beside_other_faults():
+    event = {"a": "one", "next": {"a": 2**31, "text": "\ud800"}, "text": "é"}
+    assert faults(codec_of("int32 a = 1; M next = 2; string text = 3;").encode, event) == [
+        ("wrong_type", "$.a"),
+        ("out_of_range", "$.next.a"),
+        ("bad_format", "$.next.text"),
+    ]
 
 
 def test_violations_are_capped():

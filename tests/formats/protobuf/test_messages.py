@@ -101,4 +101,4 @@ def test_a_consumer_ignores_only_what_the_writer_knows():
     payload = writer.codec(CodecOptions()).encode({"a": 1, "added": "x", "e": "B"})[1]
     assert reader.decode(payload, writer) == {"a": 1, "e": 1}
     assert faults(reader.decode, payload + b"\x78\1", writer) == [("unknown_field", '$["#15"]')]
-    assert faults(reader.decode, payload) == [("not_allowed", "$.e"), ("unknown_field", '$["#2"]')]
+    assert faults(reader.decode, payload) == [("unknown_field", '$["#2"]'), ("not_allowed", "$.e")]
