@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -140,7 +139,7 @@ class FolderSource:
         stamp = modification_stamp(self._path)
         if stamp != self._loaded_at:
             bundle = load_bundle([self._path])
-            contracts = as_acknowledged(bundle.contracts, time.time())
+            contracts = as_acknowledged(bundle.contracts)
             self._versions = [Registered(contract=each) for each in contracts if each.status != "draft"]
             self._consumers = bundle.consumers
             self._loaded_at = stamp

@@ -1,5 +1,6 @@
 """`registry check`."""
 
+import gc
 import os
 import sys
 import time
@@ -24,6 +25,7 @@ from registry.evolution.report import Report
 from registry.evolution.verdict import Baseline, acknowledge, as_acknowledged, judge
 
 _TIMEOUT_SECONDS = 60
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def check(
@@ -57,6 +59,8 @@ def check(
     kafka: KafkaSettings = None,
 ) -> None:
     """Say what bump each change needs and who it breaks. Exit 0 passes, 1 is blocked, 2 is unusable input."""
+    # What is loaded lives to the end, and by default a tenth of the time goes into looking through it.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     consent = allowance(allow_breaking, reason, sunset)
     proposal, now = load_bundle(paths), time.time()
     if enforcement == "off":
@@ -72,7 +76,7 @@ def check(
         baseline, name = from_registry(client, proposal), client.url
     else:
         baseline, name = _from_files(against, paths, proposal)
-        baseline = replace(baseline, versions=as_acknowledged(baseline.versions, now))
+        baseline = replace(baseline, versions=as_acknowledged(baseline.versions))
     if consent is not None:
         proposal = acknowledge(proposal, baseline, now, allow_breaking or (), consent)
     verdict = judge(proposal, baseline, now)

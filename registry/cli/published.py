@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +14,8 @@ from registry.contracts.model import Bundle, Consumer, Contract
 from registry.errors import InputError, suggestion
 from registry.evolution import Graph
 from registry.evolution.readers import observed_consumers
-from registry.evolution.verdict import Baseline
+from registry.evolution.report import ContractReport, Finding, Report
+from registry.evolution.verdict import Baseline, judge
 
 _REQUESTS_AT_ONCE = 8
 
@@ -26,6 +28,29 @@ def from_registry(client: RegistryClient, proposal: Bundle) -> Baseline:
         versions = asyncio.run(_versions(client, wanted & _contract_ids(client)))
         consumers = [Consumer.model_validate(each) for each in _get(client, "consumers")["consumers"]]
     return Baseline(versions, consumers, observed_consumers(published_graph(client)))
+
+
+def placed(report: Report, client: RegistryClient, proposal: Bundle) -> Report:
+    """The registry's findings with file and line. It never sees the files, so the check is run here too."""
+    try:
+        own = judge(proposal, from_registry(client, proposal), time.time()).report
+    except InputError:
+        return report
+    places = {
+        _identity(each, finding): {"file": finding.file, "line": finding.line}
+        for each in own.contracts
+        for finding in each.findings
+    }
+
+    def with_places(each: ContractReport) -> ContractReport:
+        findings = (one.model_copy(update=places.get(_identity(each, one))) for one in each.findings)
+        return each.model_copy(update={"findings": tuple(findings)})
+
+    return report.model_copy(update={"contracts": tuple(map(with_places, report.contracts))})
+
+
+def _identity(report: ContractReport, finding: Finding) -> tuple[object, ...]:
+    return report.contract, report.new_version, finding.code, finding.path, finding.message
 
 
 def published_graph(client: RegistryClient) -> Graph:

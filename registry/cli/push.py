@@ -12,7 +12,7 @@ import typer
 from registry.cli.allowance import AllowBreaking, Reason, Sunset, allowance
 from registry.cli.app import EXIT_FAILED
 from registry.cli.connection import CaFile, Token, Url, connect
-from registry.cli.published import from_registry
+from registry.cli.published import from_registry, placed
 from registry.cli.reports import FORMATTERS, Outcome
 from registry.client import RegistryError
 from registry.contracts.loading import load_bundle
@@ -48,10 +48,13 @@ def push(
             raise InputError(f"{client.url} has no contract API; is it a `registry serve`?") from None
         if error.status != 409 or not isinstance(error.body, dict):
             raise
+        refusal = error.body
+        if "contracts" in refusal:
+            refusal |= placed(Report.model_validate(refusal), client, bundle).model_dump(mode="json")
         if output == "json":
-            print(json.dumps(error.body))
+            print(json.dumps(refusal))
         else:
-            print(f"{_explained(error.body, client.url)}\nNothing was pushed.", file=sys.stderr)
+            print(f"{_explained(refusal, client.url)}\nNothing was pushed.", file=sys.stderr)
         raise typer.Exit(EXIT_FAILED) from None
     if output == "json":
         print(json.dumps(answer))

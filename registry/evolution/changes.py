@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from registry.contracts.model import Acknowledgement, Contract
-from registry.evolution.acknowledgements import digest_of
+from registry.evolution.acknowledgements import own_acknowledgement
 from registry.evolution.codes import Bump
 from registry.evolution.differences import Difference, Side, required_bump
 from registry.evolution.rule_changes import rule_changes
@@ -35,9 +35,9 @@ class LogEntry:
 
     @property
     def acknowledgement(self) -> Acknowledgement | None:
-        """Its `breaking_change`, unless that is left over from an earlier version."""
-        given = self.contract.breaking_change
-        return given if given and given.digest == digest_of(self.contract, self.differences) else None
+        """Only for the version that starts a major: later ones may still carry the block."""
+        starts_major = self.previous is not None and self.previous.semver.major < self.contract.semver.major
+        return own_acknowledgement(self.contract) if starts_major else None
 
 
 def changelog(versions: Iterable[Contract], limits: Limits = DEFAULT_LIMITS) -> list[LogEntry]:

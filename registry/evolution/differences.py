@@ -18,6 +18,7 @@ from registry.validation import Validator
 Age: TypeAlias = Literal["old", "new"]
 
 EVERYTHING: tuple[FieldPath, ...] = ((),)
+ADDITIONS = (Code.FIELD_ADDED, Code.DEFAULTED_ADDED)
 UNPROVEN = "unproven, so it counts as breaking: "
 _MOST_LISTED = 5
 
@@ -61,8 +62,8 @@ class Difference:
     touches: tuple[FieldPath, ...] = ()
     """The fields whose readers notice it. The empty path stands for every reader."""
     leads: tuple[Lead, ...] = ()
-    detail: str = ""
-    """Whatever else tells it from a similar difference, where the message is abridged."""
+    facts: tuple[object, ...] = ()
+    """For the digest: what the contracts said and say, as JSON values. A schema's are its `schema_edits`."""
     since: Side | None = None
     """The version that it differs from, if that is not the one just before."""
 

@@ -115,21 +115,25 @@ class EventMaker:
             return (
                 [tuple(map(parse_path, key.fields))] * (len(self._parts) + 1) if key and lacks_key else None
             )
-        return [self._parts[name][1] for name in dict.fromkeys(violation.rule for violation in violations)]
+        failed = dict.fromkeys(violation.rule for violation in violations)
+        return [self._parts[name][1] for name in failed if name in self._parts]
 
     @cached_property
     def _parts(self) -> dict[str, tuple[Rule, tuple[FieldPath, ...]]]:
         """The blocking rules, split at each `&&`, so that mending half of one counts as progress."""
-        rules = (
+        rules = [
             rule for rule in self.side.contract.rules if rule.kind in ("check", "lookup") and blocks(rule)
-        )
-        parts = (part for rule in rules for part in _split(rule))
-        named = (part.model_copy(update={"name": str(index)}) for index, part in enumerate(parts))
-        return {part.name: (part, fields_of(part, self.side.shape)) for part in named}
+        ]
+        parts = [part for rule in rules for part in _split(rule)]
+        if len(parts) > len(rules):
+            parts = [part.model_copy(update={"name": str(index)}) for index, part in enumerate(parts)]
+        return {part.name: (part, fields_of(part, self.side.shape)) for part in parts}
 
     @cached_property
     def _judge(self) -> Validator:
         rules = tuple(rule for rule, _ in self._parts.values())
+        if all(rule in self.side.contract.rules for rule in rules):
+            return self.side.validator
         return Validator(self.side.contract.model_copy(update={"rules": rules}), self.side.limits)
 
 

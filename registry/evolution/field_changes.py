@@ -37,11 +37,11 @@ def field_changes(old: Shape, new: Shape, renames: Mapping[str, str]) -> Iterato
             waiting.extend((pair, above | {mark}) for pair in _children(before, after, path))
 
 
-def _change(code: Code, path: FieldPath, what: str, detail: object = "") -> Difference:
+def _change(code: Code, path: FieldPath, what: str) -> Difference:
     subject = f"'{path_text(path)}'" if path else "the event"
     touches = (path,) if code.bump is Bump.MAJOR else ()
     leads = _EITHER_WAY if touches else ()
-    return Difference(code, f"{subject} {what}", "schema", path, touches, leads, str(detail))
+    return Difference(code, f"{subject} {what}", "schema", path, touches, leads)
 
 
 def _label(shape: Shape) -> str:
@@ -65,7 +65,7 @@ def _value_changes(old: Shape, new: Shape, path: FieldPath) -> Iterator[Differen
     if old.symbols and new.symbols:
         before, after = set(old.symbols), set(new.symbols)
         if lost := [symbol for symbol in old.symbols if symbol not in after]:
-            yield _change(Code.SYMBOL_REMOVED, path, f"can no longer be {listed(lost)}", lost)
+            yield _change(Code.SYMBOL_REMOVED, path, f"can no longer be {listed(lost)}")
         if gained := [symbol for symbol in new.symbols if symbol not in before]:
             yield _change(Code.SYMBOL_ADDED, path, f"can now be {listed(gained)}")
     if not path and old.description != new.description:
@@ -107,7 +107,7 @@ def _added(field: Field, path: FieldPath) -> Difference:
         return _change(Code.FIELD_ADDED, path, "was added, and is optional")
     if field.has_default:
         return _change(Code.DEFAULTED_ADDED, path, "was added, with a default")
-    return _change(Code.REQUIRED_ADDED, path, "was added, and is required with no default", field.shape.label)
+    return _change(Code.REQUIRED_ADDED, path, "was added, and is required with no default")
 
 
 def _kept(old: Field, new: Field, path: FieldPath) -> Iterator[Difference]:

@@ -191,8 +191,9 @@ class Lineage:
             for each in self._versions
             if each.topics & contract.topics and not self._is_retired(each.semver.major)
         ]
-        step = self._compared((neighbours or self._versions)[-1], contract)
-        step.digest, given = digest_of(contract, step.differences), contract.breaking_change
+        old, given = (neighbours or self._versions)[-1], contract.breaking_change
+        step = self._compared(old, contract)
+        step.digest = digest_of(old, contract, step.differences, self._limits)
         if contract.status == "draft":
             return step  # it takes no events, so consent is needed only when it becomes active
         if given is not None and given.digest == step.digest and given.reason.strip():

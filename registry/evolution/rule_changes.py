@@ -141,8 +141,21 @@ def _change(
         path=tuple(steps[0] for steps in shared),
         touches=term.fields if code.bump is Bump.MAJOR else (),
         leads=(lead,) if lead and can_be_shown else (),
-        detail=term.effect + (now.effect if now else ""),
+        facts=(_facts(term.rule), now and _facts(now.rule)),
     )
+
+
+def _facts(rule: Rule) -> tuple[object, ...]:
+    """As its author wrote it: neither the name that we may have given it, nor our translation of its SQL."""
+    match rule:
+        case CheckRule():
+            return rule.written or rule.check, None if rule.written else rule.field, rule.on_failure
+        case LookupRule():
+            return sorted(set(rule.values)), rule.field, rule.on_failure
+        case UniqueRule():
+            return sorted(rule.fields), float(rule.within_seconds), rule.on_failure
+        case WindowRule():
+            return rule.measure, rule.field, float(rule.window_seconds), rule.min, rule.max
 
 
 def _covers(given: Rule, wanted: Rule) -> bool:

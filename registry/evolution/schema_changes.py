@@ -4,13 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from registry.evolution.codes import Bump, Code
-from registry.evolution.differences import EVERYTHING, UNPROVEN, Age, Difference, Lead, Side, overlap, path_in
+from registry.evolution.differences import (
+    ADDITIONS,
+    EVERYTHING,
+    UNPROVEN,
+    Age,
+    Difference,
+    Lead,
+    Side,
+    overlap,
+    path_in,
+)
 from registry.evolution.field_changes import field_changes
 from registry.formats import FORMAT_NAMES, Incompatibility, Schema, SchemaSource, parse_schema
 from registry.limits import Limits
 from registry.paths import FieldPath
-
-_ADDITIONS = (Code.FIELD_ADDED, Code.DEFAULTED_ADDED)
 
 
 def schema_changes(old: Side, new: Side, earlier: Sequence[Side]) -> list[Difference]:
@@ -65,7 +73,7 @@ def _distinct(earlier: Sequence[Side], old: Side) -> Iterator[Side]:
 
 def _problems(old: Side, new: Side, changes: Sequence[Difference]) -> list[tuple[Age, Incompatibility]]:
     is_json = new.contract.schema_source.type == "JSON"
-    added = [change.path for change in changes if change.code in _ADDITIONS]
+    added = [change.path for change in changes if change.code in ADDITIONS]
     directions: list[tuple[Age, Schema, Schema]] = [
         ("new", old.schema, new.schema),
         ("old", new.schema, old.schema),
@@ -104,7 +112,7 @@ def _incompatible(age: Age, problem: Incompatibility, binding: bool, since: Side
     if not problem.proven:
         code, claim = Code.SCHEMA_UNPROVEN, UNPROVEN + claim
     remedy = "" if "compatibilityPolicy" in problem.remedy else f"; {problem.remedy}"  # that is for subjects
-    return Difference(code, claim + remedy, "schema", path, (path,), leads, problem.cause, since)
+    return Difference(code, claim + remedy, "schema", path, (path,), leads, since=since)
 
 
 def _absorb(found: list[Difference], addition: Difference) -> None:
@@ -113,7 +121,7 @@ def _absorb(found: list[Difference], addition: Difference) -> None:
         if known.bump >= max(addition.bump, Bump.MINOR) and _explains(known, addition):
             if known.since is addition.since:
                 leads = sorted((*known.leads, *addition.leads), key=lambda lead: lead.problem is None)
-                found[index] = replace(known, leads=tuple(leads), detail=known.detail + addition.detail)
+                found[index] = replace(known, leads=tuple(leads))
             return
     found.append(addition)
 

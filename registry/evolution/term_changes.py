@@ -11,6 +11,7 @@ from registry.evolution.codes import Bump, Code
 from registry.evolution.differences import EVERYTHING, Difference, Side
 from registry.evolution.rule_changes import blocks, fields_of, span, span_text
 from registry.evolution.schema_changes import same_schema
+from registry.evolution.schema_edits import schema_edits
 from registry.paths import FieldPath, parse_path
 
 T = TypeVar("T")
@@ -24,9 +25,21 @@ def term_changes(old: Side, new: Side) -> _Changes:
         yield from compare(old, new)
 
 
-def _moved(code: Code, place: str, was: object, now: object) -> Difference:
-    message = f"{place} changed from {was or 'none'} to {now or 'none'}"
-    return Difference(code, message, place, touches=EVERYTHING if code.bump is Bump.MAJOR else ())
+def _moved(
+    code: Code, place: str, was: T | None, now: T | None, text: Callable[[T], str] = str
+) -> Difference:
+    before, after = ("none" if value is None else text(value) for value in (was, now))
+    return Difference(
+        code,
+        f"{place} changed from {before} to {after}",
+        place,
+        touches=EVERYTHING if code.bump is Bump.MAJOR else (),
+        facts=(place, _fact(was), _fact(now)),
+    )
+
+
+def _fact(value: object) -> object:
+    return (value.min, value.max, value.per_seconds) if isinstance(value, Volume) else value
 
 
 def _prose(old: Side, new: Side) -> _Changes:
@@ -50,15 +63,16 @@ def _address(old: Side, new: Side) -> _Changes:
 
 def _key(old: Side, new: Side) -> _Changes:
     keys = (old.contract.key, new.contract.key)
-    was, now = (key and ", ".join(key.fields) for key in keys)
+    was, now = (key.fields if key else None for key in keys)
     before, after = (key.schema_source if key else None for key in keys)
     if was != now:
-        yield _moved(Code.KEY_CHANGED, "key", was, now)
+        change = _moved(Code.KEY_CHANGED, "key", was, now, ", ".join)
     elif not same_schema(before, after, new.limits):
         message = "the key's schema changed, so one key may go to another partition"
-        yield Difference(
-            Code.KEY_CHANGED, message, "key", touches=EVERYTHING, detail=after.text if after else ""
-        )
+        change = Difference(Code.KEY_CHANGED, message, "key", touches=EVERYTHING)
+    else:
+        return
+    yield replace(change, facts=(was, now, schema_edits(before, after, new.limits)))
 
 
 def _level(old: Side, new: Side) -> _Changes:
@@ -78,7 +92,7 @@ def _enforcement(old: Side, new: Side, environment: str | None = None) -> _Chang
     if was != now == "observe":
         guarded = (path for rule in old.contract.rules if blocks(rule) for path in fields_of(rule, old.shape))
         message = f"{place} is now observe, so events that fail a rule reach the topic"
-        yield Difference(Code.ENFORCEMENT_RELAXED, message, place, touches=tuple(guarded))
+        yield Difference(Code.ENFORCEMENT_RELAXED, message, place, touches=tuple(guarded), facts=(place,))
     elif was != now:
         yield _moved(Code.SETTING_CHANGED, place, was, now)
 
@@ -103,10 +117,9 @@ def _admission(old: Side, new: Side) -> _Changes:
     before, after = old.contract, new.contract
     if before.unknown_fields != after.unknown_fields:
         opened = _lets_unknown_through(new) and not _lets_unknown_through(old)
+        code = Code.UNKNOWN_FIELDS_ALLOWED if opened else Code.SETTING_CHANGED
         was, now = (contract.unknown_fields or "the default" for contract in (before, after))
-        yield _moved(
-            Code.UNKNOWN_FIELDS_ALLOWED if opened else Code.SETTING_CHANGED, "unknown_fields", was, now
-        )
+        yield replace(_moved(code, "unknown_fields", was, now), facts=())
     if before.tombstones != after.tombstones:
         code = Code.TOMBSTONES_ALLOWED if after.tombstones else Code.SETTING_CHANGED
         yield _moved(code, "tombstones", str(before.tombstones).lower(), str(after.tombstones).lower())
@@ -133,7 +146,8 @@ def _pii(old: Side, new: Side) -> _Changes:
         else:
             code, what = Code.PII_TREATMENT_CHANGED, f"is now treated with {now}, not {was}"
         noticed = code is not Code.PII_TAG_ADDED or now != (was or "keep")
-        yield Difference(code, f"'{field}' {what}", f"pii.{field}", path, (path,) if noticed else ())
+        touches = (path,) if noticed else ()
+        yield Difference(code, f"'{field}' {what}", f"pii.{field}", path, touches, facts=(was, now))
 
 
 def _treatment(contract: Contract, path: FieldPath) -> str | None:
@@ -155,10 +169,7 @@ def _promise(
 ) -> _Changes:
     if was != now:
         tighter = was is None or (now is not None and is_tighter(was, now))
-        texts = (None if value is None else text(value) for value in (was, now))
-        yield _moved(
-            Code.SLA_TIGHTENED if tighter else Code.SLA_LOOSENED, f"sla.{key}", next(texts), next(texts)
-        )
+        yield _moved(Code.SLA_TIGHTENED if tighter else Code.SLA_LOOSENED, f"sla.{key}", was, now, text)
 
 
 def _percent(share: float) -> str:

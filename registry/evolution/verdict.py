@@ -7,7 +7,7 @@ from datetime import date
 
 from registry.contracts.model import Acknowledgement, Bundle, Consumer, Contract
 from registry.errors import InputError, suggestion
-from registry.evolution.acknowledgements import deprecated
+from registry.evolution.acknowledgements import deprecated, own_acknowledgement
 from registry.evolution.lineage import Lineage, Step
 from registry.evolution.readers import Readership, reading_faults
 from registry.evolution.report import ContractReport, Finding, Report
@@ -29,10 +29,6 @@ class Baseline:
 class Verdict:
     report: Report
     steps: Sequence[Step]
-
-    @property
-    def acknowledged(self) -> list[tuple[Contract, Acknowledgement]]:
-        return [(step.contract, step.acknowledgement) for step in self.steps if step.acknowledgement]
 
 
 def judge(
@@ -81,14 +77,14 @@ def acknowledge(
     return proposal.model_copy(update={"contracts": tuple(contracts)})
 
 
-def as_acknowledged(contracts: Sequence[Contract], now: float) -> list[Contract]:
+def as_acknowledged(contracts: Sequence[Contract]) -> list[Contract]:
     """A folder's contracts as a registry would hold them: an acknowledged major deprecates the older."""
-    concerned = {each.contract_id for each in contracts if each.breaking_change}
-    proposal = Bundle(contracts=tuple(each for each in contracts if each.contract_id in concerned))
-    sunsets: dict[str, list[tuple[int, date | None]]] = defaultdict(list)
-    for successor, consent in judge(proposal, Baseline(), now, prove=False).acknowledged:
-        sunsets[successor.contract_id].append((successor.semver.major, consent.sunset))
-    return [deprecated(contract, sunsets[contract.contract_id]) for contract in contracts]
+    sunsets: dict[str, dict[int, date | None]] = defaultdict(dict)
+    for contract in sorted(contracts, key=lambda each: each.semver):
+        if contract.status != "draft" and (consent := own_acknowledgement(contract)):
+            by_major, major = sunsets[contract.contract_id], contract.semver.major
+            by_major[major] = consent.sunset or by_major.get(major)
+    return [deprecated(contract, sunsets[contract.contract_id].items()) for contract in contracts]
 
 
 def by_contract(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:

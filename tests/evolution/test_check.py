@@ -9,7 +9,7 @@ import yaml
 
 from gatekeeper.testing import FakeGatekeeper
 from tests.support.contract_files import write
-from tests.support.evolving import FORMATS, check, consumer, orders, registry
+from tests.support.evolving import FORMATS, check, consumer, orders, pasted, registry
 
 RETYPED = {"currency": "number"}
 
@@ -22,12 +22,6 @@ def old(tmp_path):
 @pytest.fixture
 def new(tmp_path):
     return tmp_path / "new"
-
-
-def pasted(done):
-    return yaml.safe_load(done.finding("break_unacknowledged")["message"].partition("\n")[2])[
-        "breaking_change"
-    ]
 
 
 def with_versions(folder, *versions, **options):

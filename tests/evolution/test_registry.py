@@ -37,10 +37,6 @@ def states(api):
     return [(each["version"], each["status"], each["sunset"]) for each in versions]
 
 
-def placeless(done):
-    return [finding | {"file": None, "line": None} for finding in done.findings]
-
-
 @pytest.mark.parametrize("form", FORMATS)
 def test_the_server_and_the_check_find_the_same(api, tmp_path, form):
     old = orders(tmp_path / "old", form)
@@ -53,8 +49,12 @@ def test_the_server_and_the_check_find_the_same(api, tmp_path, form):
         new = orders(tmp_path / "new", form, RETYPED, version=version, quality=[], readers={})
         refused = push(api, new)
         assert (refused.status, refused.json["error_code"], refused.codes[-1]) == (1, 409, blocker)
-        assert placeless(refused) == placeless(check(new, api.url)) == placeless(check(new, old))
-    assert "breaks billing-invoicer (team billing)" in registry("push", new, "--url", api.url).err
+        assert refused.findings == check(new, api.url).findings == check(new, old).findings
+    told = registry("push", new, "--url", api.url).err
+    assert ("breaks billing-invoicer (team billing)" in told, f"at {new}/orders.yaml:2" in told) == (
+        True,
+        True,
+    )
     assert api.url in registry("check", new, env={"REGISTRY_URL": api.url}).out
 
     consent = yaml.safe_load(check(new, old).findings[-1]["message"].partition("\n")[2])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import pytest
+import yaml
 
 from registry.cli import main
 from tests.support.commands import environment
@@ -140,6 +141,12 @@ def registry(*arguments, env=None):
 
 def check(new, old, *more, **options):
     return registry("check", new, "--against", old, "--format", "json", *more, **options)
+
+
+def pasted(done):
+    """The acknowledgement that a blocked check prints."""
+    block = done.finding("break_unacknowledged")["message"].partition("\n")[2]
+    return yaml.safe_load(block)["breaking_change"]
 
 
 def git(folder, *arguments):
