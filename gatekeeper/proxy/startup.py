@@ -1,15 +1,17 @@
 """The gate of one proxy process, with what can be checked before the first request."""
 
 import logging
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
-from gatekeeper.catalog import FolderSource, Source, open_source
+from gatekeeper.catalog import FolderSource, Route, Source, open_source
 from gatekeeper.dispatcher import Dispatcher
 from gatekeeper.errors import GatekeeperError, SetupError
+from gatekeeper.keys import optional_keyring
+from gatekeeper.metrics import Metrics
 from gatekeeper.proxy.settings import ProxySettings
-from gatekeeper.settings import spellings
+from gatekeeper.settings import reveal, spellings
 from registry.contracts.model import Registered, UniqueRule
 
 log = logging.getLogger(__name__)
@@ -18,27 +20,39 @@ log = logging.getLogger(__name__)
 @asynccontextmanager
 async def open_gate(settings: ProxySettings) -> AsyncIterator[Dispatcher]:
     """Raises GatekeeperError or InputError."""
+    optional_keyring(reveal(settings.seal_keys), "GATEKEEPER_SEAL_KEYS")
+    optional_keyring(reveal(settings.field_keys), "GATEKEEPER_FIELD_KEYS")
     source = open_source(settings)
-    is_split = settings.workers > 1 and settings.state_url is None
-    async with Dispatcher(settings, source=_WithoutUnique(source) if is_split else source) as gate:
+    async with Dispatcher(settings, source=_for_workers(source, settings)) as gate:
         gate.transport.resume()  # unusable Kafka settings stop the start
         if isinstance(source, FolderSource):
-            await _check_topics(gate, settings.topics or source.topics())
+            await _check_topics(gate, settings, settings.topics or source.topics())
         yield gate
 
 
-async def _check_topics(gate: Dispatcher, topics: Iterable[str]) -> None:
+async def _check_topics(gate: Dispatcher, settings: ProxySettings, topics: Sequence[str]) -> None:
     """Kafka is not asked: a folder may hold contracts for topics that this proxy never serves."""
-    for topic in topics:
-        try:
-            for followed in (await gate.catalog.route(topic)).followed.values():
-                followed.require_ids()
-                followed.letter_writer()
-        except GatekeeperError as error:
-            if not error.retriable:
-                raise
-            log.warning("contracts will be loaded by their first events: %s", error)
-            return
+    try:
+        for topic in topics:
+            _check(await gate.catalog.route(topic))
+    except GatekeeperError as error:
+        if not error.retriable:
+            raise
+        # The registry is down, but it is needed only for ids.
+        rehearsal = _for_workers(open_source(settings, rehearsal=True), settings)
+        for topic in topics:
+            _check(Route(topic, await rehearsal.fetch(topic), datetime.now(UTC).date(), settings, Metrics()))
+        log.warning("contracts will be loaded by their first events: %s", error)
+
+
+def _check(route: Route) -> None:
+    for followed in route.followed.values():
+        followed.require_ids()
+        followed.letter_writer()
+
+
+def _for_workers(source: Source, settings: ProxySettings) -> Source:
+    return _WithoutUnique(source) if settings.workers > 1 and settings.state_url is None else source
 
 
 class _WithoutUnique:

@@ -12,6 +12,7 @@ from yarl import URL
 from gatekeeper.keys import generate_key
 from gatekeeper.proxy.settings import ProxySettings
 from gatekeeper.settings import Settings
+from registry.errors import InputError
 from tests.support.commands import run
 from tests.support.contracts import order, write_contract
 from tests.support.credentials import bearer, secret_of, write_auth_file, write_certificate
@@ -134,6 +135,21 @@ def test_a_proxy_that_cannot_keep_its_promises_does_not_start(flags, contract, e
     assert done.returncode == 2
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("keys", ["seal_keys", "field_keys"])
+async def test_a_key_that_cannot_be_read_stops_the_start_before_a_contract_needs_it(proxies, registry, keys):
+    with pytest.raises(InputError, match=f"GATEKEEPER_{keys.upper()}"):
+        await proxies.start(contracts=None, registry_url=registry.url, **{keys: "junk"})
+
+
+async def test_a_missing_seal_key_stops_the_start_even_while_the_registry_is_down(proxies, registry):
+    url = registry.url
+    await registry.stop()
+    with pytest.raises(InputError, match="gatekeeper keygen"):
+        await proxies.start({"pii": {"email": "keep"}}, registry_url=url)
+    proxy = await proxies.start({"pii": {"email": "keep"}}, registry_url=url, seal_keys=generate_key())
+    assert (await proxy.post("events", order())).error == (503, "registry_unavailable")
 
 
 async def test_the_manuals_requests_get_the_manuals_answers(proxies):
