@@ -4,6 +4,7 @@ import asyncio
 
 from gatekeeper.errors import Overloaded
 from gatekeeper.proxy.settings import ProxySettings
+from gatekeeper.proxy.splitting import weight
 
 _DRAIN_POLL = 0.01
 
@@ -32,6 +33,11 @@ class Capacity:
         self.is_open = True
         self.idle_streams: set[asyncio.Timeout] = set()
         self._drain_delay = settings.drain_delay
+        self._largest_request = settings.max_request_bytes
+
+    def charge(self, text: bytes) -> int:
+        """The bytes to hold while `text` is parsed. A heavier request is parsed a portion at a time."""
+        return min(weight(text), self._largest_request)
 
     async def drain(self) -> None:
         """Fail readiness, then refuse new requests, then wait for those that were accepted."""

@@ -20,6 +20,13 @@ _DEPTH_CHANGES = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1, ord(",")
 _DEEPEST = 10_000
 _LINE = re.compile(rb"[^ \t\r\n][^\n]*")
 _WHITESPACE = b" \t\r\n"
+_CONTAINER_WEIGHT, _VALUE_WEIGHT = 40, 10
+
+
+def weight(text: bytes) -> int:
+    """The length of ordinary JSON that would take as much memory as this, once it is parsed and checked."""
+    containers = text.count(b"{") + text.count(b"[")
+    return max(len(text), _CONTAINER_WEIGHT * containers + _VALUE_WEIGHT * text.count(b","))
 
 
 def parse(text: bytes, limits: Limits) -> Any:

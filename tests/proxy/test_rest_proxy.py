@@ -98,9 +98,8 @@ async def test_no_way_of_giving_a_value_gets_around_the_contract(real, registry)
         ]
         return await v3(proxy, *({"value": value} for value in values))
 
-    assert {(answer.status, answer.json["value_schema_id"]) for answer in await by_v2(order())} == {
-        (200, own)
-    }
+    ids = [answer.json["value_schema_id"] for answer in await by_v2(order())]
+    assert ids == [own] * 6 + [foreign, None, None, None]
     assert {(line["error_code"], line["value"]["schema_id"]) for line in await by_v3(order())} == {(200, own)}
     refusals = [answer.json for answer in await by_v2(order(total=-1))] + await by_v3(order(total=-1))
     for refusal in refusals:
@@ -139,10 +138,10 @@ async def test_avro_json_is_read_as_the_senders_schema_means_it(real, registry):
         return LOOSER | {"fields": [at, {"name": "blob", "type": ["null", "bytes"]}]}
 
     proxy = await real.start({"schema": schema("micros")}, registry_url=registry.url)
-    for unit, at in [("micros", 5_000_000), ("millis", 5000)]:
-        await v2(
-            proxy, "avro", {"at": at, "blob": {"bytes": "\u00ffA"}}, value_schema=json.dumps(schema(unit))
-        )
+    for unit, at, schema_id in [("micros", 5_000_000, 1), ("millis", 5000, None)]:
+        value = {"at": at, "blob": {"bytes": "\u00ffA"}}
+        answer = await v2(proxy, "avro", value, value_schema=json.dumps(schema(unit)))
+        assert answer.json["value_schema_id"] == schema_id  # which clients send next, in the schema's place
     events = await consume(real, registry)
     assert [(event["at"].timestamp(), event["blob"]) for event in events] == [(5, b"\xffA")] * 2
 
@@ -220,6 +219,19 @@ async def test_v2_answers_in_order_and_one_invalid_record_holds_back_the_rest(re
     assert await proxy.outcomes() == {"published": 2, "dead_lettered": 2, "refused": 3}
 
 
+async def test_v1_content_types_are_gated_like_those_of_v2(proxies):
+    proxy = await proxies.start(POSITIVE)
+    for total, status in [(1, 200), (-1, 400)]:
+        event = order(total=total)
+        binary = base64(json.dumps(event).encode())
+        for embedded, value in [("", binary), ("binary.", binary), ("json.", event), ("avro.", event)]:
+            record = {"key": None, "value": value, "partition": None}
+            body = {"records": [record], "value_schema": json.dumps(LOOSER)}
+            content_type = f"application/vnd.kafka.{embedded}v1+json"
+            assert (await proxy.post(f"/topics/{proxy.topic}", body, content_type)).status == status
+    assert await proxy.outcomes() == {"published": 4, "dead_lettered": 4}
+
+
 async def test_v2_errors_have_confluents_codes(proxies, registry):
     proxy = await proxies.start(registry_url=registry.url)
     cases = [
@@ -257,7 +269,7 @@ async def test_v3_writes_and_reports_every_part_of_a_record(real, registry):
         "value": {"data": order(email={"string": "e"})},
         "timestamp": "2024-01-01T01:00:00.123456+01:00",
     }
-    [answer] = await v3(proxy, record)
+    [answer] = (await proxy.post(v3_path(proxy), record, headers={"traceparent": "00-ab-cd-01"})).lines
     [written] = await real.records()
     assert answer == {
         "error_code": 200,
@@ -271,11 +283,19 @@ async def test_v3_writes_and_reports_every_part_of_a_record(real, registry):
             "type": "AVRO",
             "subject": f"{real.topic}-value",
             "schema_id": 1,
+            "schema_version": 1,
             "size": len(written.value()),
         },
     }
-    assert written.headers()[:2] == [("h", b"\0"), ("none", None)]
+    assert written.headers()[:3] == [("h", b"\0"), ("none", None), ("traceparent", b"00-ab-cd-01")]
     assert (written.partition(), written.timestamp()[1]) == (1, 1_704_067_200_123)
+
+
+async def test_v3_publishes_while_the_registry_cannot_tell_a_version(proxies, registry):
+    proxy = await proxies.start(registry_url=registry.url)
+    await registry.stop()
+    [answer] = await v3(proxy, json_record())
+    assert answer["value"].keys() == {"type", "subject", "schema_id", "size"}
 
 
 async def test_in_a_v3_stream_a_failure_stands_in_its_records_place(proxies):

@@ -43,6 +43,12 @@ class Converted:
     """None on a pass-through topic."""
     key_form: Form = field(default_factory=Form)
     value_form: Form = field(default_factory=Form)
+    sender_ids: dict[Side, int | None] = field(default_factory=dict)
+    """Where data was read by a schema that the sender named: the id of that schema, if it has one."""
+
+    def id_to_reuse(self, side: Side) -> int | None:
+        """v2 clients send this id in place of their schema from then on, so it must mean the same."""
+        return self.sender_ids.get(side, (self.key_form if side == "key" else self.value_form).schema_id)
 
 
 class Converter:
@@ -76,6 +82,8 @@ class Converter:
         self._choose_contract(event, self._contracts_meant(raw, sender, datum.subject))
         gate = converted.gate = await self._dispatcher.gate(self._route.topic, event.contract, event.version)
         converted.key_form, converted.value_form = _forms(gate)
+        if sender is not None:
+            converted.sender_ids["value"] = sender.id
         if raw is not None:
             event.value = await self._decode(raw, gate)
         elif datum.data is None or datum.type == "JSON":
@@ -98,6 +106,7 @@ class Converter:
         if datum.type in ("BINARY", "STRING"):
             event.key = _bytes_of(datum, "key")
         elif sender := await self._named_schema(datum, "key"):
+            converted.sender_ids["key"] = sender.id
             with _fitting("key"):
                 event.key = _as_meant(datum.data, sender, source.type if source else None)
         else:

@@ -111,6 +111,7 @@ async def read_envelope(call: Call, model: type[M], listed: bytes) -> tuple[M, l
     """The body's members, and apart from them the unparsed elements of its one array, `listed`."""
     settings = call.proxy.settings
     text = await call.read(settings.max_request_bytes)
+    call.hold(call.proxy.capacity.charge(text))
     members = await split_container(text, b"{}", _MOST_MEMBERS) if text.strip() else []
     elements, others = None, []
     for member in members:

@@ -22,7 +22,9 @@ from registry.limits import Limits
 
 SCHEMA_TYPES: dict[DataType, SchemaType] = {"AVRO": "AVRO", "JSONSCHEMA": "JSON", "PROTOBUF": "PROTOBUF"}
 _REMEMBERED = 128
+_REMEMBERED_CHARACTERS = 4_000_000
 _FAILURE_SECONDS = 2
+_VERSION_PATIENCE, _VERSION_RETRY_SECONDS = 1, 30
 
 
 class Naming(NamedTuple):
@@ -54,6 +56,7 @@ class SenderSchemas:
         self._limits = limits
         self._answers: dict[tuple[Route, Naming], asyncio.Task[SenderSchema | GatekeeperError]] = {}
         self._failed_at: dict[tuple[Route, Naming], float] = {}
+        self._versions: dict[tuple[str, int], asyncio.Task[int | None]] = {}
         self._parsing = asyncio.Lock()  # senders' schemas get one thread between them
 
     async def find(self, route: Route, naming: Naming) -> SenderSchema:
@@ -61,7 +64,7 @@ class SenderSchemas:
         if question in self._failed_at and self._failed_at[question] + _FAILURE_SECONDS < time.monotonic():
             self._forget(question)
         if question not in self._answers:
-            if len(self._answers) >= _REMEMBERED:
+            while self._is_full():
                 self._forget(next(iter(self._answers)))
             self._answers[question] = asyncio.create_task(self._answer(route, naming))
         answer = await asyncio.shield(self._answers[question])
@@ -70,6 +73,29 @@ class SenderSchemas:
         if question in self._answers:
             self._failed_at.setdefault(question, time.monotonic())
         raise answer.copy()
+
+    async def version_of(self, subject: str, schema_id: int) -> int | None:
+        """The subject's version that has this id. It only adorns an answer, so no outage may fail that."""
+        if (subject, schema_id) not in self._versions:
+            if len(self._versions) >= _REMEMBERED:
+                self._versions.clear()
+            self._versions[subject, schema_id] = asyncio.create_task(self._ask_version(subject, schema_id))
+        task = self._versions[subject, schema_id]
+        return task.result() if task.done() else await asyncio.shield(task)
+
+    async def _ask_version(self, subject: str, schema_id: int) -> int | None:
+        try:
+            async with asyncio.timeout(_VERSION_PATIENCE):
+                uses = await self._client().request("GET", f"/schemas/ids/{schema_id}/versions")
+            return max((use["version"] for use in uses if use["subject"] == subject), default=None)
+        except (RegistryError, TimeoutError, KeyError, TypeError):
+            loop = asyncio.get_running_loop()
+            loop.call_later(_VERSION_RETRY_SECONDS, self._versions.pop, (subject, schema_id), None)
+            return None
+
+    def _is_full(self) -> bool:
+        characters = sum(len(naming.source.text) for _, naming in self._answers if naming.source)
+        return len(self._answers) >= _REMEMBERED or characters > _REMEMBERED_CHARACTERS
 
     def _forget(self, question: tuple[Route, Naming]) -> None:
         del self._answers[question]
@@ -126,6 +152,7 @@ class SenderSchemas:
             ]
         if versions:  # the contract knows which message of a Protobuf file is meant
             schema = self._schema_of(versions[-1])
+            schema_id = versions[-1].schema_id if schema_id is None else schema_id
         codec = schema.codec(CodecOptions(hide_names=True, limits=self._limits))
         return SenderSchema(schema, codec, schema_id, versions)
 

@@ -33,7 +33,8 @@ class RecordStream:
             try:
                 await self._fill()
             except BaseException:
-                self._call.uncounted = int(bool(self._splitter.unfinished) or not self._has_begun)
+                begun = len(self._ready) + bool(self._splitter.unfinished)
+                self._call.uncounted = begun or int(not self._has_begun)
                 raise
         self._has_begun = True
         count = min(len(self._ready), _RECORDS_AT_ONCE, self._settings.max_batch_events)
@@ -83,7 +84,6 @@ class RecordStream:
             raise too_large("the record", self._limits.event_bytes)
         if not (piece := await self._body.read()):
             return False
-        size = len(splitter.unfinished) + len(piece)
         self._ready += splitter.feed(piece)
-        self._call.hold(size)
+        self._call.hold(self._call.proxy.capacity.charge(b"".join(self._ready)) + len(splitter.unfinished))
         return True

@@ -7,9 +7,10 @@ from typing import Any
 from aiohttp import web
 
 from gatekeeper.errors import ContractViolation, GatekeeperError
-from gatekeeper.events import Receipt, Result
+from gatekeeper.events import Event, Receipt, Result
 from gatekeeper.preparation import validate_event
 from gatekeeper.proxy.call import Call, numbered
+from gatekeeper.proxy.portions import in_portions, publish_portions
 from gatekeeper.proxy.refusals import Refusal, error_response, json_response
 from gatekeeper.proxy.rest.errors import (
     KAFKA_ERROR,
@@ -38,48 +39,81 @@ MEDIA_TYPES: dict[str, DataType] = {
     "application/vnd.kafka.jsonschema.v2+json": "JSONSCHEMA",
     "application/vnd.kafka.protobuf.v2+json": "PROTOBUF",
     V2_JSON: "BINARY",
+    # The `kafka-rest` clients for Node and Python speak v1, whose produce requests are the same.
+    "application/vnd.kafka.binary.v1+json": "BINARY",
+    "application/vnd.kafka.json.v1+json": "JSON",
+    "application/vnd.kafka.avro.v1+json": "AVRO",
+    "application/vnd.kafka.v1+json": "BINARY",
 }
 _RECORDS_BETWEEN_PAUSES = 100
 
 
 async def produce(call: Call) -> web.Response:
-    records, invalid = await _read_records(call)
-    if invalid:
-        return await _turn_away(call, records, invalid)
-    results = await call.publish_all(record.event for record in records)
+    data_type = MEDIA_TYPES[call.media_type(MEDIA_TYPES)]
+    schemas, elements = await read_envelope(call, V2Schemas, b"records")
+    records = _Records(call, await Converter.open(call), data_type, schemas, elements)
+    await records.try_out()
+    results = await publish_portions(call, records.portions, records.events)
+    if records.invalid:
+        return _answer_invalid(results)
     if isinstance(first := results[0], GatekeeperError) and all(map(_fails_request, results)):
         return answer_v2_error(first)
-    answer = {
-        "offsets": list(map(_offset, results)),
-        "key_schema_id": next(filter(None, (record.key_form.schema_id for record in records)), None),
-        "value_schema_id": records[0].value_form.schema_id,
-    }
+    answer = {"offsets": list(map(_offset, results))} | records.schema_ids
     return json_response(answer, content_type=V2_JSON)
 
 
-async def _read_records(call: Call) -> tuple[list[Converted], set[int]]:
-    """The records, and the positions of those that break the contract."""
-    data_type = MEDIA_TYPES[call.media_type(MEDIA_TYPES)]
-    schemas, elements = await read_envelope(call, V2Schemas, b"records")
-    as_key = _reader("key", data_type, schemas.key_schema, schemas.key_schema_id)
-    as_value = _reader("value", data_type, schemas.value_schema, schemas.value_schema_id)
-    converter, options, limits = await Converter.open(call), call.options(), record_limits(call.proxy.limits)
-    path_partition = call.request.match_info.get("partition")
-    records, invalid = [], set()
-    for index, element in enumerate(elements):
-        if index and not index % _RECORDS_BETWEEN_PAUSES:
+class _Records:
+    """Every record is tried before any is sent. Those of a large request are read twice, and not kept."""
+
+    def __init__(
+        self, call: Call, converter: Converter, data_type: DataType, schemas: V2Schemas, elements: list[bytes]
+    ) -> None:
+        self.portions = in_portions(call, elements)
+        self.invalid: set[int] = set()
+        self.schema_ids: dict[str, int | None] = {"key_schema_id": None, "value_schema_id": None}
+        self._converter = converter
+        self._elements = elements
+        self._as_key = _reader("key", data_type, schemas.key_schema, schemas.key_schema_id)
+        self._as_value = _reader("value", data_type, schemas.value_schema, schemas.value_schema_id)
+        self._options = call.options()
+        self._limits = record_limits(call.proxy.limits)
+        self._partition = call.request.match_info.get("partition")
+        self._kept: dict[int, Converted] = {}
+
+    async def try_out(self) -> None:
+        for index in range(len(self._elements)):
+            record = await self._read(index)
+            # A lone record needs no trial: its outcome is the request's.
+            if len(self._elements) > 1 and record.gate and validate_event(record.gate, record.event):
+                self.invalid.add(index)
+            if len(self.portions) == 1:
+                self._kept[index] = record
+
+    async def events(self, portion: range) -> list[Event | Refusal]:
+        """If any record is invalid, those that are get their dead letters, and the others go nowhere."""
+        return [
+            _held_back()
+            if self.invalid and index not in self.invalid
+            else (self._kept.get(index) or await self._read(index)).event
+            for index in portion
+        ]
+
+    async def _read(self, index: int) -> Converted:
+        if index and (len(self.portions) > 1 or not index % _RECORDS_BETWEEN_PAUSES):
             await asyncio.sleep(0)
         try:
-            given = read(V2Record, parse(element, limits))
-            event = numbered(options, index, None)
-            event.partition = given.partition if path_partition is None else int(path_partition)
-            records.append(record := await converter.convert(event, as_key(given.key), as_value(given.value)))
+            given = read(V2Record, parse(self._elements[index], self._limits))
+            event = numbered(self._options, index, None)
+            event.partition = given.partition if self._partition is None else int(self._partition)
+            key, value = self._as_key(given.key), self._as_value(given.value)
+            record = await self._converter.convert(event, key, value)
         except Refusal as refusal:
             raise Refusal(refusal.code, f"records[{index}]: {refusal}", retriable=refusal.retriable) from None
-        # A lone record needs no trial: its outcome is the request's.
-        if len(elements) > 1 and record.gate is not None and validate_event(record.gate, event):
-            invalid.add(index)
-    return records, invalid
+        if given.key is not None:
+            self.schema_ids["key_schema_id"] = record.id_to_reuse("key")
+        if given.value is not None:
+            self.schema_ids["value_schema_id"] = record.id_to_reuse("value")
+        return record
 
 
 def _reader(
@@ -104,13 +138,12 @@ def _reader(
     return as_datum
 
 
-async def _turn_away(call: Call, records: list[Converted], invalid: set[int]) -> web.Response:
-    """The invalid records get their dead letters, and the others are written nowhere."""
-    held_back = Refusal("held_back", "another record of the request is invalid")
-    results = await call.publish_all(
-        record.event if index in invalid else held_back for index, record in enumerate(records)
-    )
-    first = next((result for result in results if isinstance(result, ContractViolation)), held_back)
+def _held_back() -> Refusal:
+    return Refusal("held_back", "another record of the request is invalid")
+
+
+def _answer_invalid(results: list[Result]) -> web.Response:
+    first = next((result for result in results if isinstance(result, ContractViolation)), _held_back())
     outcomes = ["published" if isinstance(result, Receipt) else result.outcome for result in results]
     answer = describe(first) | {"error_code": 400, "outcomes": outcomes}
     return error_response(answer, 400, V2_JSON)

@@ -1,7 +1,7 @@
 """`POST /v3/clusters/{cluster}/topics/{topic}/records`, as a stream and as a batch."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -12,9 +12,10 @@ from aiohttp import web
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.events import Event, Receipt, Result
 from gatekeeper.proxy.call import Call, as_refusal, numbered
+from gatekeeper.proxy.portions import in_portions
 from gatekeeper.proxy.refusals import Refusal, json_response
 from gatekeeper.proxy.rest.errors import describe_record
-from gatekeeper.proxy.rest.records import Converted, Converter, Form, from_base64
+from gatekeeper.proxy.rest.records import SENDER_SCHEMAS, Converted, Converter, Form, from_base64
 from gatekeeper.proxy.rest.requests import (
     V3Batch,
     V3Entry,
@@ -24,7 +25,7 @@ from gatekeeper.proxy.rest.requests import (
     record_limits,
 )
 from gatekeeper.proxy.rest.stream import RecordStream
-from gatekeeper.proxy.splitting import parse
+from gatekeeper.proxy.splitting import parse, parse_each
 from gatekeeper.proxy.v1 import JSON
 from registry.times import format_instant, parse_instant
 
@@ -56,11 +57,14 @@ async def produce_batch(call: Call) -> web.Response:
     if len(elements) > _BATCH_ENTRIES:
         raise Refusal("bad_batch", f"a batch holds at most {_BATCH_ENTRIES} entries")
     limits = record_limits(call.proxy.limits)
-    documents = [parse(element, limits) for element in elements]
-    ids = [read(V3Entry, {"id": _pop_id(document)}, "bad_batch").id for document in documents]
+    ids = [read(V3Entry, {"id": _id_of(parse(element, limits))}, "bad_batch").id for element in elements]
     if len(set(ids)) < len(ids):
         raise Refusal("bad_batch", "the entries' ids must be distinct")
-    answers = await _answer(call, [_as_record(document) for document in documents], 0)
+    answers = []
+    for portion in in_portions(call, elements):
+        answers += await _answer(
+            call, parse_each((elements[index] for index in portion), limits), portion.start, V3Entry
+        )
     successes, failures = [], []
     for entry_id, answer in zip(ids, answers, strict=True):
         if answer["error_code"] == 200:
@@ -71,13 +75,13 @@ async def produce_batch(call: Call) -> web.Response:
     return json_response({"successes": successes, "failures": failures}, 207)
 
 
-def _pop_id(document: Any) -> Any:
-    return document.pop("id", None) if isinstance(document, dict) else None
+def _id_of(document: Any) -> Any:
+    return document.get("id") if isinstance(document, dict) else None
 
 
-def _as_record(document: Any) -> V3Record | GatekeeperError:
+def _as_record(document: Any, model: type[V3Record]) -> V3Record | GatekeeperError:
     try:
-        return document if isinstance(document, Refusal) else read(V3Record, document)
+        return document if isinstance(document, Refusal) else read(model, document)
     except Refusal as refusal:
         return refusal.copy()
 
@@ -85,9 +89,10 @@ def _as_record(document: Any) -> V3Record | GatekeeperError:
 async def _answer_stream(call: Call) -> AsyncIterator[list[dict[str, Any]]]:
     stream, position = RecordStream(call), 0
     while documents := await stream.read():
-        call.uncounted = len(documents)
-        yield await _answer(call, list(map(_as_record, documents)), position)
-        position += len(documents)
+        answers = await _answer(call, documents, position, V3Record)
+        documents.clear()  # or an idle stream would keep them, beyond what it holds of the capacity
+        position += len(answers)
+        yield answers
     if not position:
         raise Refusal("empty_payload", "the body holds no record")
 
@@ -100,8 +105,10 @@ async def _write(call: Call, response: web.StreamResponse, answers: list[dict[st
 
 
 async def _answer(
-    call: Call, records: Sequence[V3Record | GatekeeperError], start: int
+    call: Call, documents: Iterable[Any], start: int, model: type[V3Record]
 ) -> list[dict[str, Any]]:
+    records = [_as_record(document, model) for document in documents]
+    call.uncounted = len(records)
     try:
         converter, options = await Converter.open(call), call.options()
         converted = [
@@ -114,7 +121,7 @@ async def _answer(
     except GatekeeperError as error:
         await call.count_as_refused(error)
         return [describe_record(error)] * len(records)
-    return [_describe(call, record, result) for record, result in zip(converted, results, strict=True)]
+    return [await _describe(call, record, result) for record, result in zip(converted, results, strict=True)]
 
 
 async def _convert(
@@ -126,10 +133,12 @@ async def _convert(
         event.partition = record.partition_id
         event.timestamp = _timestamp(record.timestamp)
         if record.headers:
-            event.headers = [
+            own = [
                 (header.name, None if header.value is None else from_base64(header.value, "a header's value"))
                 for header in record.headers
             ]
+            has_trace = any(name == "traceparent" for name, _ in own)
+            event.headers = own if has_trace else [*own, *dict(event.headers or ()).items()]
         return await converter.convert(event, record.key, record.value)
     except GatekeeperError as error:
         return error.copy()
@@ -144,7 +153,7 @@ def _timestamp(text: str | None) -> datetime:
     return datetime.combine(instant, instant.timetz()).replace(microsecond=instant.microsecond // 1000 * 1000)
 
 
-def _describe(call: Call, record: Converted | GatekeeperError, result: Result) -> dict[str, Any]:
+async def _describe(call: Call, record: Converted | GatekeeperError, result: Result) -> dict[str, Any]:
     if not isinstance(result, Receipt):
         return describe_record(result)
     assert isinstance(record, Converted) and isinstance(record.event.timestamp, datetime)
@@ -157,11 +166,15 @@ def _describe(call: Call, record: Converted | GatekeeperError, result: Result) -
         "timestamp": format_instant(record.event.timestamp),
     }
     if result.key_size:
-        answer["key"] = _describe_data(record.key_form, result.key_size)
+        answer["key"] = await _describe_data(call, record.key_form, result.key_size)
     if record.event.value is not None:
-        answer["value"] = _describe_data(record.value_form, result.value_size)
+        answer["value"] = await _describe_data(call, record.value_form, result.value_size)
     return answer
 
 
-def _describe_data(form: Form, size: int) -> dict[str, Any]:
-    return {name: value for name, value in form._asdict().items() if value is not None} | {"size": size}
+async def _describe_data(call: Call, form: Form, size: int) -> dict[str, Any]:
+    described = form._asdict() | {"size": size}
+    if form.subject is not None and form.schema_id is not None:
+        schemas = call.request.app[SENDER_SCHEMAS]
+        described["schema_version"] = await schemas.version_of(form.subject, form.schema_id)
+    return {name: value for name, value in described.items() if value is not None}

@@ -1,0 +1,43 @@
+"""Bounds the memory of parsed JSON, which for tiny nested objects is forty times that of its text."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any
+
+from gatekeeper.errors import DeliveryUnknown, GatekeeperError, Overloaded
+from gatekeeper.events import Result
+from gatekeeper.proxy.call import Call
+from gatekeeper.proxy.splitting import weight
+
+_PORTIONS_OF_THE_LARGEST_REQUEST = 4
+
+
+def in_portions(call: Call, parts: Sequence[bytes]) -> list[range]:
+    """The positions of the parts that may be parsed at one time. Most requests are a single portion."""
+    limit = call.proxy.settings.max_request_bytes // _PORTIONS_OF_THE_LARGEST_REQUEST
+    portions, start, load = [], 0, 0
+    for index, part_weight in enumerate(map(weight, parts)):
+        if load and load + part_weight > limit:
+            portions.append(range(start, index))
+            start, load = index, 0
+        load += part_weight
+    return [*portions, range(start, len(parts))]
+
+
+async def publish_portions(
+    call: Call, portions: Sequence[range], read: Callable[[range], Awaitable[Iterable[Any]]]
+) -> list[Result]:
+    """Like `call.publish_all`, but a portion is read only when the one before it has its results."""
+    results: list[Result] = []
+    for portion in portions:
+        try:
+            if any(isinstance(result, DeliveryUnknown) for result in results):  # or each would wait as long
+                raise Overloaded("Kafka did not confirm earlier events of this request; try again shortly")
+            call.uncounted = len(portion)
+            results += await call.publish_all(await read(portion))
+        except GatekeeperError as error:
+            unsent = call.uncounted = portions[-1].stop - portion.start
+            if not results:
+                raise
+            await call.count_as_refused(error)
+            return results + [error.copy()] * unsent
+    return results

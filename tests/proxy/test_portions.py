@@ -1,0 +1,89 @@
+"""Requests that would take much more memory than their text, once parsed."""
+
+import json
+
+import pytest
+
+from tests.support.faulty_kafka import FaultyKafka
+from tests.support.proxies import JSON, Proxies, eventually, status_of
+
+ANY_OBJECT = {"schema": {"type": "object"}, "quality": [{"check": "message.number >= 0"}]}
+TWO_AT_A_TIME = {"max_request_bytes": 48_000, "max_buffered_bytes": 48_000}
+V3 = "/v3/clusters/any/topics/{}/records"
+
+
+def heavy(number, objects=100):
+    return {"number": number, "items": [{}] * objects}
+
+
+def v3_record(event):
+    return {"value": {"type": "JSON", "data": event}}
+
+
+async def by_v2(proxy, events):
+    body = {"records": [{"value": event} for event in events]}
+    answer = await proxy.post(f"/topics/{proxy.topic}", body, "application/vnd.kafka.json.v2+json")
+    return answer.json.get("outcomes") or [
+        "published" if entry["error"] is None else entry["error"].partition(":")[0]
+        for entry in answer.json["offsets"]
+    ]
+
+
+async def by_v3(proxy, events):
+    entries = [v3_record(event) | {"id": str(index)} for index, event in enumerate(events)]
+    answer = (await proxy.post(V3.format(proxy.topic) + ":batch", {"entries": entries})).json
+    results = sorted(answer["successes"] + answer["failures"], key=lambda result: int(result["id"]))
+    return [result.get("outcome", "published") for result in results]
+
+
+@pytest.fixture
+async def stalling(tmp_path):
+    with FaultyKafka() as kafka:
+        async with Proxies(tmp_path, kafka) as proxies:
+            yield proxies
+
+
+@pytest.mark.parametrize("send", [by_v2, by_v3])
+async def test_a_request_of_many_portions_keeps_its_order(stalling, send):
+    proxy = await stalling.start(ANY_OBJECT, **TWO_AT_A_TIME)
+    assert await send(proxy, map(heavy, range(7))) == ["published"] * 7
+    assert [json.loads(record.value())["number"] for record in await stalling.records()] == list(range(7))
+    assert await proxy.outcomes() == {"published": 7}
+
+
+async def test_an_invalid_record_in_the_last_portion_holds_back_the_first(proxies):
+    proxy = await proxies.start(ANY_OBJECT, **TWO_AT_A_TIME)
+    assert await by_v2(proxy, map(heavy, [0, 1, 2, 3, -1])) == ["refused"] * 4 + ["dead_lettered"]
+    assert await proxy.outcomes() == {"refused": 4, "dead_lettered": 1}
+
+
+@pytest.mark.parametrize("send", [by_v2])
+async def test_no_portion_follows_one_that_timed_out(stalling, send):
+    proxy = await stalling.start(ANY_OBJECT, topics=stalling.topic, delivery_timeout=2, **TWO_AT_A_TIME)
+    stalling.kafka.go_down()
+    assert await send(proxy, map(heavy, range(7))) == ["unknown"] * 2 + ["refused"] * 5
+    assert await proxy.outcomes() == {"unknown": 2, "refused": 5}
+
+
+@pytest.mark.parametrize(
+    ("path", "wrap", "content_type"),
+    [
+        ("/topics/{}", lambda event: {"records": [{"value": event}]}, "application/vnd.kafka.json.v2+json"),
+        (V3, v3_record, JSON),
+    ],
+)
+async def test_tiny_objects_fill_the_proxy_sooner_than_text_does(proxies, path, wrap, content_type):
+    proxy = await proxies.start(ANY_OBJECT, body_timeout=120, **TWO_AT_A_TIME)
+
+    def send(event):
+        return status_of(proxy.post(path.format(proxy.topic), wrap(event), content_type))
+
+    slow = await proxy.connect("validate", 30_001)
+    slow.send(b" " * 30_000)
+    await eventually(lambda: status_of(proxy.post("validate", "x" * 20_000)), 503)
+    assert await send({"number": 0, "text": "x" * 4000}) == 200
+    assert await send(heavy(0, 1000)) == 503
+    slow.send(b"1")
+    await slow.answer()
+    assert await send(heavy(0, 1000)) == 200
+    assert await proxy.outcomes() == {"published": 2, "refused": 1}
