@@ -1,4 +1,3 @@
-import json
 from base64 import b64encode
 
 import pytest
@@ -47,10 +46,9 @@ def test_the_policy_allows_no_script_and_nothing_from_outside(shop, path, status
 def test_only_web_addresses_become_links(api):
     good = ["https://example.com/a?b=c&d='\"", "HTTP://example.com"]
     bad = ["javascript:alert(1)//https://a", " https://a", "https://a\n", "data:text/html,x", "//a", "http:a"]
-    push(api, contract(ORDER, metadata={"one": good[0], "several": [good[1], *bad], "nested": {"a": [1]}}))
+    push(api, contract(ORDER, metadata={"one": good[0], "several": [good[1], *bad]}))
     page = Page(api, "/ui/contracts/orders")
     assert [link["href"] for link in page.html.select("#metadata a")] == good
-    assert json.loads(page.facts("#metadata")["nested"]) == {"a": [1]}
 
 
 def doubling(levels, **innermost):

@@ -71,6 +71,7 @@ def test_a_phone_needs_no_sideways_scrolling_and_gets_the_dark_colours(browser, 
         for path in ("", "graph", *tabs):
             page.goto(f"{shop.url}/ui/{path}")
             assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+            assert page.locator("table").evaluate_all("all => all.every(t => t.offsetWidth < 360)"), path
         expect(page.locator("body")).to_have_css("background-color", "rgb(16, 20, 23)")
 
 
@@ -97,7 +98,7 @@ def test_hostile_text_runs_no_script_even_without_the_policy(browser, api):
         "owner": HOSTILE,
         "description": HOSTILE,
         "rules": [rule | {"description": HOSTILE}],
-        "metadata": {HOSTILE: HOSTILE, "link": f"https://example.com/{HOSTILE.replace(' ', '/')}"},
+        "metadata": {HOSTILE: {HOSTILE: HOSTILE}, "link": f"https://example.com/{HOSTILE.replace(' ', '/')}"},
         "examples": [{"id": HOSTILE}],
         "not_enforced": [HOSTILE],
     }

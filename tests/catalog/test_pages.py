@@ -67,6 +67,18 @@ def test_status_sunset_and_what_is_not_enforced(api):
     assert page.texts("#not-enforced li") == [gap]
 
 
+def test_nested_metadata_reads_as_text_and_its_addresses_are_links(api):
+    law = {"gdpr": {"basis": "consent", "terms": "https://example.com/terms", "years": [1]}}
+    push(api, contract(ORDER, metadata={"law": law, "tags": ["a", True], "none": {}}))
+    page = Page(api, "/ui/contracts/orders")
+    assert page.facts("#metadata") == {
+        "law": "gdpr: basis: consent terms: https://example.com/terms years: [1]",
+        "tags": "a true",
+        "none": "{}",
+    }
+    assert page.texts("#metadata a") == ["https://example.com/terms"]
+
+
 def test_a_tag_covers_what_its_field_holds(api):
     schema = record(home=record("Home", city="string"), phones={"type": "array", "items": "string"}, id="int")
     push(api, contract(schema, pii={"home": "keep", "phones[]": "hash"}))
@@ -102,6 +114,11 @@ def test_a_comparison_has_the_differences_and_the_text(shop):
     assert '"gift_note"' in backwards.texts("del")[2]
     assert "same content" in Page(shop, f"{ORDERS}/compare?from=1.1.0&to=1.1.0").text()
     assert "only one version" in Page(shop, "/ui/contracts/pages.viewed/compare").text()
+
+
+def test_the_deprecation_of_the_older_version_is_no_change(api):
+    push(api, contract(ORDER, status="deprecated", sunset="2999-01-31"), contract(ORDER, "2.0.0"))
+    assert Page(api, "/ui/contracts/orders/compare").texts("del") == ["- version: 1.0.0"]
 
 
 def test_a_subjects_page_has_its_fields_references_and_changes(shop):

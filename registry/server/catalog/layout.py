@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from registry.evolution.graph import Edge, Node
 
-BOX_WIDTH, BOX_HEIGHT = 240, 54
-_COLUMN = BOX_WIDTH + 130
+BOX_WIDTH, BOX_HEIGHT = 264, 54
+_COLUMN = BOX_WIDTH + 106
 _GAP = 16
 _MARGIN = 30
 _SWEEPS = 3

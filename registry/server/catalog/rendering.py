@@ -82,6 +82,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(
+        breakable=_breakable,
         clip=_clip,
         day=_day,
         digest=lambda name: sha256(_asset(name)).hexdigest()[:12],
@@ -107,6 +108,11 @@ def _bounded(value: object) -> object:
 
 def _clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _breakable(name: str) -> Markup:
+    """A name that wraps at its dots, and not in the middle of a word."""
+    return Markup(".<wbr>").join(_clip(name, _LONGEST_VALUE).split("."))
 
 
 def _listing(text: str, most: int = 200_000) -> Markup:

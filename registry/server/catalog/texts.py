@@ -21,6 +21,8 @@ _MOST_ALIGNED_LINES = 3_000
 """Aligning takes quadratic time at worst."""
 _MOST_SHOWN_LINES = 1_000
 _SHOWN_ELSEWHERE = {"format", "schema_source", "rules", "sla", "key"}
+_LIFECYCLE = {"status", "sunset"}
+"""They change after a version is registered, so they are no difference between two."""
 
 
 class Line(NamedTuple):
@@ -48,7 +50,7 @@ def schema_files(contract: Contract) -> dict[str, str]:
 
 def terms_text(contract: Contract) -> str:
     """All but the schemas, close to how a contract file has it."""
-    terms = contract.model_dump(mode="json", exclude=_SHOWN_ELSEWHERE, exclude_defaults=True)
+    terms = contract.model_dump(mode="json", exclude=_SHOWN_ELSEWHERE | _LIFECYCLE, exclude_defaults=True)
     key = list(contract.key.fields) if contract.key else None
     rules = list(map(_rule_terms, contract.rules))
     return yaml_text(terms | present(key=key, quality=rules, sla=sla_keys(contract.sla)))
