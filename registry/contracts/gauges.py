@@ -1,6 +1,6 @@
 """What contracts promise, as Prometheus gauges. Gates and the registry both export these, and alike."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, time
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -67,7 +67,7 @@ def windows_of(contract: Contract) -> Iterator[Window]:
         yield Window("sla.volume", "volume", None, volume.per_seconds, volume.min, volume.max)
 
 
-def promises(followed: Contract | None, live: Iterable[Contract]) -> Iterator[Level]:
+def promises(followed: Contract | None, live: Sequence[Contract]) -> Iterator[Level]:
     """`followed` is the version that events get by default, if any; `live` are all that may take events."""
     yield Level("gatekeeper_contract_active", followed is not None)
     if followed is None:
@@ -76,7 +76,7 @@ def promises(followed: Contract | None, live: Iterable[Contract]) -> Iterator[Le
     yield Level("gatekeeper_contract_contact", _rank(followed.semver), contact)
     yield from _given("gatekeeper_sla_freshness_seconds", followed.sla.freshness_seconds)
     yield from _given("gatekeeper_sla_availability_ratio", followed.sla.availability)
-    for window in windows_of(followed):
+    for window in _judged_windows(followed, live):
         yield Level("gatekeeper_window_seconds", window.seconds, window.labels)
         yield from _given("gatekeeper_window_min", window.min, window.labels)
         yield from _given("gatekeeper_window_max", window.max, window.labels)
@@ -108,6 +108,18 @@ def refuse_personal_mean(contract: Contract, rule: Rule, shape: Shape) -> None:
         tagged = _fields_along(shape, tag)
         if tagged[-1] & passed if tagged else tag[0] in (EACH, path[0]):
             raise InputError(f"a mean would put '{text}', which is tagged as PII, into a metric")
+
+
+def _judged_windows(followed: Contract, live: Iterable[Contract]) -> Iterable[Window]:
+    """Of other majors, only rates and means: a count would fail for as long as nobody pins that major."""
+    windows = {window.labels: window for window in windows_of(followed)}
+    newest = {each.semver.major: each for each in sorted(live, key=lambda each: each.semver)}
+    newest.pop(followed.semver.major, None)
+    for contract in newest.values():
+        for window in windows_of(contract):
+            if window.measure in ("null_rate", "mean"):
+                windows.setdefault(window.labels, window)
+    return windows.values()
 
 
 def _fields_along(shape: Shape, path: FieldPath) -> list[set[Field]]:

@@ -74,6 +74,19 @@ async def test_events_of_any_version_count_towards_the_volume_of_each_major(tmp_
     assert [metric(text, "gatekeeper_window_events", window=per) for per in ("1h", "5m")] == [2, 2]
 
 
+async def test_a_major_that_only_some_events_pin_has_its_rates_and_means_judged(tmp_path, registry):
+    write_contract(tmp_path, quality=[BASKET])
+    looser = BASKET | {"mean": {"max": 999}}
+    write_contract(tmp_path, version="2.0.0", quality=[RULES[1], looser, *RULES[3:]])
+    gate = FakeGatekeeper(tmp_path, metrics_registry=registry)
+    await gate.publish_many("orders", [Event(order(), version="2")])
+    text = generate_latest(registry)
+    assert held(text, "emails") == (1, 1)
+    bounds = {rule: metric(text, "gatekeeper_window_max", rule=rule) for rule in ("emails", "basket", "all")}
+    assert bounds == {"emails": 0.5, "basket": 100, "all": None}
+    assert metric(text, "gatekeeper_window_min", rule="reachable") is None
+
+
 async def test_a_mean_passes_over_what_is_no_finite_number(tmp_path, registry):
     write_contract(tmp_path, schema={"type": "object", "properties": {"total": {}}}, quality=[BASKET])
     gate = FakeGatekeeper(tmp_path, metrics_registry=registry)
