@@ -34,7 +34,9 @@ receivers:
       - api_url: https://slack.example/api/chat.postMessage
         http_config:
           authorization: {credentials: your-bot-token}  # or credentials_file
-        channel: "#{{ .GroupLabels.team }}"
+        # A channel's name has no capitals, spaces or punctuation, and an owner's may.
+        channel: >-
+          #{{ .GroupLabels.team | toLower | reReplaceAll `[^\pL\pN_-]+` "-" | reReplaceAll "^-|-$" "" }}
         send_resolved: true
         title: "{{ .Status | toUpper }}: {{ .GroupLabels.alertname }}"
         title_link: "{{ .CommonAnnotations.runbook_url }}"

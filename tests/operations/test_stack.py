@@ -32,14 +32,16 @@ FRESH = {"freshness": "3s"}
 
 
 class Inbox(HTTPServer):
-    """Stands where the webhooks and Slack would."""
+    """Stands where the webhooks and Slack would. Slack takes nothing without the token."""
 
     def __init__(self):
         self.posts = posts = []
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                posts.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+                post = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                if "channel" not in post or self.headers["Authorization"] == "Bearer your-bot-token":
+                    posts.append((self.path, post))
                 self.send_response(200)
                 self.end_headers()
                 self.wfile.write(b"ok")
@@ -134,7 +136,7 @@ def stack(tmp_path_factory, postgres, mock_kafka):
         write_contract(stack.schemas, "quick", **OWNED)
         write_contract(stack.schemas, "unborn", sla=FRESH, **OWNED)
         write_contract(stack.schemas, "loud", quality=[{"name": "<!channel>", "check": "total > 0"}])
-        reader = {"consumer": "ledger", "team": "accounts", "reads": [{"contract": "quick"}]}
+        reader = {"consumer": "ledger", "team": "Accounts & Tax (EMEA)", "reads": [{"contract": "quick"}]}
         (stack.schemas / "ledger.yaml").write_text(json.dumps(reader))
 
         registry = stack.start("registry")
@@ -169,7 +171,9 @@ def test_bad_events_and_then_silence_reach_the_owner_and_the_consumers(stack):
         assert alert["annotations"]["runbook_url"] == RUNBOOK
     assert datetime.fromisoformat(alert["startsAt"]).timestamp() > published + 3
 
-    message = wait_until(lambda: stack.inbox.slack_message("#accounts", "quick has published nothing"))
+    message = wait_until(
+        lambda: stack.inbox.slack_message("#accounts-tax-emea", "quick has published nothing")
+    )
     assert "(owner: orders-team)" in message["text"]
     assert message["title_link"] == RUNBOOK
 
