@@ -87,6 +87,9 @@ class Delivery:
         gathered = self._gathered
         gathered.append(parcel)
         if not self._polling_fast:
+            if self not in _open_deliveries:  # by a handler that runs after ours at exit
+                gathered.pop().failed(_closed())
+                return
             self._poll()
             self._schedule_poll()
         elif len(gathered) >= _MOST_GATHERED:
@@ -155,9 +158,8 @@ class Delivery:
 
     def _failure(self, error: KafkaError, parcel: Parcel) -> GatekeeperError:
         if error.code() == KafkaError._UNKNOWN_PARTITION and parcel.partition is None:
-            error = KafkaError(
-                KafkaError._UNKNOWN_TOPIC
-            )  # deleted, with the partition that was chosen for it
+            # Deleted, with the partition that was chosen for it.
+            error = KafkaError(KafkaError._UNKNOWN_TOPIC)
         failure = failure_after_sending(error, parcel.topic)
         if (
             failure.code != "too_large"
@@ -195,6 +197,8 @@ class Delivery:
             if self._waiting:
                 self._admit_waiting()
             self._admit_gathered()
+        except Exception as error:  # it must not reach the sender whose event happened to set off this poll
+            log_unexpected("an outcome was not reported", error)
         finally:
             self._inside_poll = False
 
@@ -205,8 +209,6 @@ class Delivery:
             log.error("the Kafka producer failed and will be replaced: %s", error.__cause__ or error)
             self._abandon_in_flight("the producer failed")
             self._replace_producer = True
-        except Exception as error:  # it must not reach the sender whose event happened to set off this poll
-            log_unexpected("an outcome was not reported", error)
 
     def _watch_the_oldest(self) -> None:
         """Just before it is given up, new parcels are held back, so that those of healthy partitions end."""
@@ -231,16 +233,13 @@ class Delivery:
     def _admit_waiting(self) -> None:
         now = time.monotonic()
         while self._waiting:
-            deadline, parcel = self._waiting[0]
+            deadline, parcel = self._waiting.popleft()
             if not (self._holding or self._replace_producer) and self._hand_over(parcel, now):
-                self._waiting.popleft()
-            elif deadline <= now:
-                self._waiting.popleft()
-                parcel.failed(
-                    Overloaded("Kafka takes events more slowly than they arrive; try again shortly")
-                )
-            else:
+                continue
+            if deadline > now:
+                self._waiting.appendleft((deadline, parcel))
                 break
+            parcel.failed(Overloaded("Kafka takes events more slowly than they arrive; try again shortly"))
 
     def _admit_gathered(self) -> None:
         now = time.monotonic()
@@ -269,16 +268,19 @@ class Delivery:
             return
         self._admit_gathered()
         _open_deliveries.remove(self)
+        self._polling_fast = False
         if self._timer is not None:
             self._timer.cancel()
         while self._waiting:
-            self._waiting.popleft()[1].failed(
-                DeliveryFailed("the gate was closed", code="closed", retriable=True)
-            )
+            self._waiting.popleft()[1].failed(_closed())
         if self._in_flight:
             log.error("closing with %d events that Kafka has not confirmed", len(self._in_flight))
             self._abandon_in_flight("the gate was closed")
         del self._producer
+
+
+def _closed() -> DeliveryFailed:
+    return DeliveryFailed("the gate was closed", code="closed", retriable=True)
 
 
 @atexit.register

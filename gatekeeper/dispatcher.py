@@ -36,6 +36,13 @@ def producer_header(name: str) -> Header:
     return "gatekeeper.producer", name.encode(errors="replace")
 
 
+def _way(topic: str, event: Event) -> object:
+    """What the events of one lane have in common."""
+    return (
+        topic if event.contract is None and event.version is None else (topic, event.contract, event.version)
+    )
+
+
 class Dispatcher:
     """Belongs to one process. Used as `async with`, it starts, keeps its contracts fresh, and closes."""
 
@@ -87,16 +94,14 @@ class Dispatcher:
 
     def submit(self, topic: str, event: Any, report: Report, producer: Header | None = None) -> None:
         """`event` is the value itself, or an `Event` with options. Never raises."""
-        has_options = type(event) is Event
-        contract, version = (event.contract, event.version) if has_options else (None, None)
         try:
-            lane = self._lanes.get(
-                topic if contract is None and version is None else (topic, contract, version)
-            )
-            if lane is None and (lane := self._find_lane(topic, event, report, producer)) is None:
-                return
-            value, options = (event.value, read_options(event)) if has_options else (event, NO_OPTIONS)
-            Passage(lane, value, options, producer or self.producer, report).start()
+            if type(event) is not Event:
+                if lane := self._lanes.get(topic) or self._find_lane(topic, event, report, producer):
+                    Passage().start(lane, event, NO_OPTIONS, producer or self.producer, report)
+            elif lane := self._lanes.get(_way(topic, event)) or self._find_lane(
+                topic, event, report, producer
+            ):
+                Passage().start(lane, event.value, read_options(event), producer or self.producer, report)
         except Exception as error:
             self.refuse(topic, event, error, report)
 
@@ -230,8 +235,7 @@ class Dispatcher:
         letters = gate.letter_writer() if self._writes_letters else None
         lane = Lane(gate, destination, self.transport.send, self.claims, letters)
         self._uses_claims |= gate.claims is not None
-        chosen = given.contract is not None or given.version is not None
-        self._lanes[(topic, given.contract, given.version) if chosen else topic] = lane
+        self._lanes[_way(topic, given)] = lane
         return lane
 
     def _after_opening(

@@ -1,5 +1,6 @@
 """One contract version, ready for traffic: an event in; a record's key and value, or violations, out."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +15,7 @@ from gatekeeper.uniqueness import StoreUnavailable, claims_of
 from registry.contracts.model import Contract, Registered
 from registry.formats.framing import frame_prefix
 from registry.validation import Validator
-from registry.validation.fields import field_reader
+from registry.validation.fields import time_reader
 from registry.validation.keys import bad_key, key_bytes
 from registry.violations import Code, InvalidEvent, Violation, schema_violation
 
@@ -33,11 +34,16 @@ class Gate:
         self.version = contract.version
         self.series = series
         self.contract_header = ("gatekeeper.contract", contract.label.encode())
-        self.claims = claims_of(contract, validator.shape)
-        self.freshness = contract.sla.freshness_seconds
-        self.event_time: Callable[[Any], Any] | None = None
+        self.claims = claims_of(
+            contract,
+            validator.shape,
+            shared=settings.state_url is not None,
+            hash_key=reveal(settings.hash_key),
+        )
+        self.freshness = contract.sla.freshness_seconds or math.inf
+        self.event_time: Callable[[Any], float | None] | None = None
         if contract.sla.event_time is not None:
-            self.event_time = field_reader(validator.shape, contract.sla.event_time)
+            self.event_time = time_reader(validator.shape, contract.sla.event_time)
         self.meters = series.meters(contract, validator.shape, majors)
         self._settings = settings
         self._treat = compile_treatments(

@@ -13,9 +13,8 @@ from gatekeeper.gate import Gate
 from gatekeeper.options import Options, new_event_id
 from gatekeeper.transport import Destination, Parcel, dead_letter_topic, record_size
 from gatekeeper.uniqueness import Claim, StoreUnavailable, UniqueStore
-from registry.validation.fields import epoch_seconds
 from registry.validation.validator import too_large
-from registry.violations import InvalidEvent, Violation
+from registry.violations import InvalidEvent
 
 Report: TypeAlias = Callable[[Result], None]
 
@@ -39,12 +38,15 @@ class Passage:
         "_arrived",
         "_claims",
         "_event",
+        "_happened",
         "_is_letter",
+        "_key_size",
         "_lane",
         "_options",
         "_producer",
         "_report",
         "_value",
+        "_value_size",
         "data",
         "event_id",
         "headers",
@@ -55,37 +57,31 @@ class Passage:
         "violations",
     )
 
-    def __init__(self, lane: Lane, event: Any, options: Options, producer: Header, report: Report) -> None:
+    def start(self, lane: Lane, event: Any, options: Options, producer: Header, report: Report) -> None:
+        """Stands in for `__init__`, which costs more to call."""
+        gate = lane.gate
         self._lane = lane
         self._event = event
         self._options = options
         self._producer = producer
         self._report = report
-        self._arrived = time()
+        self._arrived = now = time()
         self._claims: Sequence[Claim] = ()
         self._is_letter = False
-        self.event_id = options.event_id or new_event_id()
-        self.topic = lane.gate.topic
+        self.event_id = event_id = options.event_id or new_event_id()
+        self.topic = gate.topic
         self.partition = options.partition
         self.timestamp = options.timestamp
-        self.violations: Sequence[Violation] = ()
-
-    def start(self) -> None:
-        lane = self._lane
-        gate = lane.gate
-        options = self._options
         try:
-            self._value, self.key, self.data, self.violations = gate.check(
-                self._event, options.key, self._arrived
-            )
-            self.headers = [
-                *options.headers,
-                ("gatekeeper.event_id", self.event_id.encode()),
-                gate.contract_header,
-                self._producer,
-            ]
-            size = len(self.data or b"") + len(self.key or b"")
-            if options.headers or size + _HEADROOM > lane.destination.record_bytes:
+            self._value, self.key, self.data, self.violations = gate.check(event, options.key, now)
+            self._happened = None if gate.event_time is None else gate.event_time(self._value)
+            self.headers = [("gatekeeper.event_id", event_id.encode()), gate.contract_header, producer]
+            self._key_size, self._value_size = len(self.key or b""), len(self.data or b"")
+            if (
+                options.headers
+                or self._key_size + self._value_size + _HEADROOM > lane.destination.record_bytes
+            ):
+                self.headers[:0] = options.headers
                 self._check_size()
         except InvalidEvent as error:
             self.violations = error.violations
@@ -113,15 +109,11 @@ class Passage:
         if gate.meters:
             for meter in gate.meters:
                 meter(self._value, series.last_published)
-        if (
-            gate.event_time is not None
-            and (happened := epoch_seconds(gate.event_time(self._value))) is not None
-        ):
-            lag = self._arrived - happened
+        if self._happened is not None:
+            lag = self._arrived - self._happened
             series.lag.observe(lag)
-            if gate.freshness is not None and lag > gate.freshness:
+            if lag > gate.freshness:
                 series.late_events += 1
-        key_size, value_size = len(self.key or b""), len(self.data or b"")
         self._report(
             Receipt(
                 self.topic,
@@ -130,8 +122,8 @@ class Passage:
                 self.event_id,
                 gate.version,
                 self.violations,
-                key_size,
-                value_size,
+                self._key_size,
+                self._value_size,
             )
         )
 

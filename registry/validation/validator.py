@@ -39,6 +39,8 @@ class Validator:
             for rule in contract.rules
             if isinstance(rule, LookupRule)
         ]
+        self.failed_rules = self._checks_and_lookups if self._lookups else self._checks
+        """From a checked value and the time to its violations."""
 
     def check(self, event: object, now: float) -> tuple[Any, bytes | None, Sequence[Violation]]:
         """The checked value, its payload and the failed rules; or None, None and the schema's violations."""
@@ -59,15 +61,6 @@ class Validator:
             raise too_large(len(payload), self._limits.event_bytes)
         return value, payload, None if self.key is None else self.key.of(value)
 
-    def failed_rules(self, value: Any, now: float) -> Sequence[Violation]:
-        failed = self._checks(value, now)
-        if self._lookups:
-            failed = [*failed, *(violation for lookup in self._lookups for violation in lookup(value))]
-            # Blocking ones first, so that the cap cannot leave only warnings.
-            failed.sort(key=lambda violation: self.actions[violation.rule] == "warn")
-            return failed[: self._limits.violations]
-        return failed
-
     def duplicate(self, rule_name: str) -> Violation:
         """The violation of a `unique` rule, which is judged by whoever remembers other events."""
         return self._duplicates[rule_name]
@@ -76,6 +69,12 @@ class Validator:
         """The strictest action among the violations; `warn` if there are none."""
         actions = {self.actions[violation.rule] for violation in violations}
         return "reject" if "reject" in actions else "dead_letter" if "dead_letter" in actions else "warn"
+
+    def _checks_and_lookups(self, value: Any, now: float) -> Sequence[Violation]:
+        failed = [*self._checks(value, now), *(each for lookup in self._lookups for each in lookup(value))]
+        # Blocking ones first, so that the cap cannot leave only warnings.
+        failed.sort(key=lambda violation: self.actions[violation.rule] == "warn")
+        return failed[: self._limits.violations]
 
 
 def too_large(size: int, limit: int) -> InvalidEvent:
