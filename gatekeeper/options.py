@@ -14,6 +14,7 @@ from registry.times import instant_nanos
 
 RESERVED_HEADER_PREFIX = "gatekeeper."
 _MAX_EVENT_ID_LENGTH = 200
+_ENDINGS = [f"{number:02x}" for number in range(256)]
 
 
 @dataclass(slots=True)
@@ -72,7 +73,7 @@ def _read_timestamp(given: object) -> int:
 
 
 class _EventIds:
-    """UUIDs whose last twelve digits count up: unique, at a tenth of the cost of `uuid4`."""
+    """UUIDs whose last twelve digits count up: unique, at a small part of the cost of `uuid4`."""
 
     def __init__(self) -> None:
         self._restart()
@@ -80,8 +81,10 @@ class _EventIds:
 
     def _restart(self) -> None:
         seed = str(uuid.uuid4())
-        numbers = itertools.count(int(seed[24:], 16) >> 1)
-        self._ids: Iterator[str] = map(f"{seed[:24]}%012x".__mod__, numbers)
+        beginnings = map(f"{seed[:24]}%010x".__mod__, itertools.count(int(seed[24:34], 16) >> 1))
+        # No generator, which two threads could not share.
+        runs = map(lambda beginning: map(beginning.__add__, _ENDINGS), beginnings)  # noqa: C417
+        self._ids: Iterator[str] = itertools.chain.from_iterable(runs)
 
     def next(self) -> str:
         return next(self._ids)

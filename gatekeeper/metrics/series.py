@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, chain
-from math import inf
 from time import time
 from typing import get_args
 
@@ -21,24 +20,18 @@ _Samples = Iterator[tuple[Sample, float]]
 
 
 class Histogram:
-    __slots__ = ("_above", "_bounds", "_bucket", "_counts", "_sum", "_up_to")
+    __slots__ = ("_bounds", "_counts", "_sum")
 
     def __init__(self, bounds: tuple[float, ...]) -> None:
         self._bounds = bounds
         self._counts = [0] * (len(bounds) + 1)
         self._sum = 0.0
-        self._choose_bucket(0.0)
 
     def observe(self, value: float) -> None:
-        if not self._above < value <= self._up_to:  # most fall where the last one did
-            value = max(0.0, value)  # another machine's clock, or a step of ours: the sum must never go back
-            self._choose_bucket(value)
-        self._counts[self._bucket] += 1
+        if value < 0.0:  # another machine's clock, or a step of ours: the sum must never go back
+            value = 0.0
+        self._counts[bisect_left(self._bounds, value)] += 1
         self._sum += value
-
-    def _choose_bucket(self, value: float) -> None:
-        bucket = self._bucket = bisect_left(self._bounds, value)
-        self._above, self._up_to = (0.0, *self._bounds, inf)[bucket : bucket + 2]
 
     def samples(self, family: str, labels: Labels) -> _Samples:
         totals = list(accumulate(self._counts))
