@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sys
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any, Literal
 
@@ -57,9 +57,12 @@ def list_letters(
     limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
 ) -> None:
     """Print the letters, one a line."""
+    found = None
     with failures_explained(), Letters(settings, topic, wanted, _warn) as letters:
         for found in islice(letters, limit):
             print(_json(_document(found)) if output == "json" else _line(found))
+    if found is None and output == "text":
+        print(f"'{topic}' has no {'' if wanted == Filter() else 'such '}letters", file=sys.stderr)
 
 
 @app.command()
@@ -185,7 +188,7 @@ def _line(found: Found) -> str:
     state = "replayed" if found.replayed else "pending" if letter.replayable else "no-replay"
     first, more = letter.violations[:1], len(letter.violations) - 1
     reasons = "".join(map(str, first)) + (f" and {more} more" if more > 0 else "")
-    time = f"{letter.rejected_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    time = f"{letter.rejected_at:%Y-%m-%dT%H:%M:%SZ}"
     return _printable(f"{time}  {letter.id}  {state:9}  {letter.producer}  {reasons}")
 
 

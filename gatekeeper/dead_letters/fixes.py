@@ -1,10 +1,10 @@
 """`--set FIELD=CEL` and `--unset FIELD`: changes to an event before it is replayed."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from gatekeeper.dead_letters.spelling import as_declared
 from registry.contracts.model import Contract
 from registry.errors import InputError
 from registry.paths import EACH, FieldPath, alternatives, parse_path, resolve
@@ -22,13 +22,14 @@ def compile_fixes(
 
     Each `set` sees what those before it did. Fields are unset last, so a value can move to another name.
     """
-    loose = _loose_shape(contract, shape)
+    loose = _loose_shape(shape)
     assignments = [_assignment(text, shape, loose) for text in sets]
     removals = [parse_path(text) for text in unsets]
 
     def fix(event: Any, now: float) -> Any:
-        if not isinstance(event, dict):
+        if not (isinstance(event, dict) and (assignments or removals)):
             return event
+        event = as_declared(event, contract, shape)
         for path, evaluate in assignments:
             event = _replaced(event, path, partial(_evaluated, evaluate, event, now))
         for path in removals:
@@ -38,9 +39,9 @@ def compile_fixes(
     return fix
 
 
-def _loose_shape(contract: Contract, shape: Shape) -> Shape:
-    """The contract's names without its types, which are what the event may have got wrong."""
-    names = [*(name for option in alternatives(shape) for name in option.fields), *contract.rename, "this"]
+def _loose_shape(shape: Shape) -> Shape:
+    """The schema's names without its types, which are what the event may have got wrong."""
+    names = [*(name for option in alternatives(shape) for name in option.fields), "this"]
     return Shape(Kind.RECORD, fields={name: Field(name, _ANYTHING) for name in names}, items=_ANYTHING)
 
 
@@ -48,15 +49,13 @@ def _assignment(text: str, shape: Shape, loose: Shape) -> tuple[FieldPath, Calla
     field, equals, expression = text.partition("=")
     if not equals:
         raise InputError("--set takes FIELD=CEL, such as \"currency='EUR'\"")
+    hint = ""
     try:
         path = parse_path(field.strip())
         resolve(shape, path)
+        hint = ". Text needs quotes, and a field that the schema lacks is message['name']"
         return path, compile_expression(expression, loose)
     except InputError as error:
-        hint = ""
-        with suppress(InputError):
-            resolve(shape, parse_path(field.strip()))
-            hint = ". Text needs quotes, and a field that the schema lacks is message['name']"
         raise InputError(f"--set {field}: {error.cause}{hint}") from None
 
 

@@ -1,10 +1,11 @@
 """Reads dead letters."""
 
 import zlib
-from typing import Any, Self
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
 
 import orjson
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, ValidationError
 
 from gatekeeper.dead_letters.envelope import FORMAT
 from gatekeeper.dead_letters.original import Original, seal_context, unpack
@@ -17,6 +18,13 @@ class BadLetter(InputError):
     """A record that is not a letter, or a letter that is damaged. The message quotes nothing from it."""
 
 
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("out of range") from None
+
+
 class Letter(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -26,7 +34,7 @@ class Letter(BaseModel):
     contract: str
     version: str
     producer: str
-    rejected_at: AwareDatetime
+    rejected_at: Annotated[AwareDatetime, AfterValidator(_in_utc)]
     violations: tuple[Violation, ...]
     event: Any
     replayable: bool

@@ -9,13 +9,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from gatekeeper.dead_letters.spelling import wrapper_names
 from registry.contracts.model import Contract
 from registry.paths import FieldPath, alternatives, parse_path, resolve
 from registry.shapes import Field, Kind, Shape
 
 MASKED = "***"
 _CONTAINERS = (Kind.RECORD, Kind.MAP, Kind.LIST)
-_AVRO_BRANCHES = frozenset({"boolean", "int", "long", "float", "double", "bytes", "string", "array", "map"})
 
 
 @dataclass(eq=False, slots=True)
@@ -36,6 +36,13 @@ class Mask:
         if type(value) is list:
             return MASKED if self.list_items is None else list(map(self.list_items.apply, value))
         return value if self.shows_scalar or value is None else MASKED
+
+    def shows(self, path: FieldPath) -> bool:
+        """Whether a scalar at this path, which has no `[]`, would be left in the clear."""
+        if not path:
+            return self.shows_scalar
+        inner = self.fields.get(str(path[0]), self.map_values)
+        return inner is not None and inner.shows(path[1:])
 
     def _apply_to_object(self, value: dict[str, Any]) -> Any:
         fields = self.fields
@@ -118,8 +125,7 @@ class _Compiler:
         if not mask.fields:  # beside declared fields, any other name may be a misspelt one
             mask.map_values = self._item_mask(options, Kind.MAP)
         if any(shape.nullable or shape.kind is Kind.UNION for shape in shapes):
-            labels = [option.label.rpartition(" ")[2] for option in options]
-            mask.branches = _AVRO_BRANCHES.union(labels, (label.rpartition(".")[2] for label in labels))
+            mask.branches = wrapper_names(options)
 
     def _field_masks(self, options: list[Shape]) -> dict[str, Mask]:
         named: dict[str, list[Field]] = defaultdict(list)

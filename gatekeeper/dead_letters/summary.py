@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC
 from typing import Any, Literal, TypeAlias
 
 from gatekeeper.dead_letters.reading import Found
@@ -28,7 +27,7 @@ def summarize(letters: Iterable[Found], interval: Interval) -> dict[str, Any]:
         _count(rules, {violation.rule for violation in letter.violations})
         _count(causes, {f"{each.code} at {_INDEX.sub('[]', each.path)}" for each in letter.violations})
         _count(producers, [letter.producer])
-        _count(times, [letter.rejected_at.astimezone(UTC).strftime(_BUCKETS[interval])])
+        _count(times, [letter.rejected_at.strftime(_BUCKETS[interval])])
     return totals | {
         "by_rule": _most_first(rules),
         "by_cause": _most_first(causes),

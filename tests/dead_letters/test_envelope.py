@@ -272,6 +272,12 @@ def test_a_foreign_record_is_told_from_a_letter(value, cause):
         Letter.parse(value)
 
 
+def test_a_time_that_utc_cannot_hold_is_damage(untagged):
+    document = json.loads(letter_writer(untagged)(customer())[1]) | {"rejected_at": "0001-01-01T00:00+14:00"}
+    with pytest.raises(BadLetter, match="'rejected_at' is missing or wrong"):
+        Letter.parse(json.dumps(document).encode())
+
+
 @pytest.mark.parametrize(
     "original", [{}, {"data": "!"}, {"data": 5}, {"data": "AAAA", "compression": "zlib"}, {"data": "W10="}]
 )

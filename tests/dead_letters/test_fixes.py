@@ -9,11 +9,14 @@ from registry.rules import EvaluationError
 from tests.support.customers import contract
 
 
+def fixes_for(contract):
+    shape = parse_schema(contract.schema_source).shape
+    return lambda sets, unsets=(): compile_fixes(sets, unsets, contract, shape)
+
+
 @pytest.fixture(scope="module")
 def fixes(tmp_path_factory):
-    customers = contract(tmp_path_factory.mktemp("fixes"))
-    shape = parse_schema(customers.schema_source).shape
-    return lambda sets, unsets=(): compile_fixes(sets, unsets, customers, shape)
+    return fixes_for(contract(tmp_path_factory.mktemp("fixes"), rename={"years": "age"}))
 
 
 @pytest.mark.parametrize(
@@ -33,12 +36,29 @@ def fixes(tmp_path_factory):
         (["address.city='Leeds'"], ["labels.a"], {"address": None}, {"address": None}),
         (["email=message['emial']"], ["emial"], {"emial": "a@b.c"}, {"email": "a@b.c"}),
         (["age=1"], [], [1], [1]),
+        (["age=int(age)"], [], {"years": "30"}, {"age": 30}),
+        (["age=message['years']"], ["years"], {"years": 30, "age": 9}, {"age": 30}),
+        (
+            ["address.city=this + 's'"],
+            [],
+            {"address": {"shop.Address": {"city": "a"}}},
+            {"address": {"city": "as"}},
+        ),
+        (["age=1"], [], {"address": {"town": "a"}}, {"address": {"town": "a"}, "age": 1}),
+        (["age=1"], [], {"id": {"string": "a"}}, {"id": {"string": "a"}, "age": 1}),
+        ([], [], {"years": 30}, {"years": 30}),
     ],
 )
 def test_a_fix_changes_a_copy_of_the_invalid_event(fixes, sets, unsets, event, fixed):
     before = deepcopy(event)
     assert fixes(sets, unsets)(event, 0.0) == fixed
     assert event == before
+
+
+def test_a_fix_finds_a_protobuf_field_under_its_json_name(tmp_path):
+    fix = fixes_for(contract(tmp_path, "protobuf"))(["contacts[].full_name=string(this)"])
+    event = {"contacts": [{"fullName": 1}], "labels": {"fullName": "a"}}
+    assert fix(event, 0.0) == {"contacts": [{"full_name": "1"}], "labels": {"fullName": "a"}}
 
 
 def test_a_fix_that_fails_does_not_quote_the_event(fixes):

@@ -51,6 +51,12 @@ def test_filters(scene, filters, ids):
     assert [letter["id"] for letter in listed(scene, *filters)] == ids
 
 
+def test_an_empty_list_says_so_where_no_pipe_would_read_it(scene):
+    done = scene.run("dlq", "list", scene.topic, "--rule", "other")
+    assert done.stdout == ""
+    assert done.stderr.endswith(f"'{scene.topic}' has no such letters\n")
+
+
 def test_summary_counts_by_rule_cause_producer_and_time(scene):
     counts = json.loads(
         scene.run("dlq", "summary", scene.topic, "--format", "json", "--interval", "day").stdout

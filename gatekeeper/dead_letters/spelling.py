@@ -1,0 +1,57 @@
+"""Senders may spell a field in several ways. Violations use the schema's, so fixes must too."""
+
+from typing import Any
+
+from registry.contracts.model import Contract
+from registry.shapes import Kind, Shape
+
+_UNNAMED_BRANCHES = ("boolean", "int", "long", "float", "double", "bytes", "string", "array", "map")
+
+
+def wrapper_names(options: list[Shape]) -> frozenset[str]:
+    """The names that a value of an Avro union may be wrapped in."""
+    full = [option.label.rpartition(" ")[2] for option in options]
+    return frozenset((*_UNNAMED_BRANCHES, *full, *(name.rpartition(".")[2] for name in full)))
+
+
+def as_declared(event: dict[Any, Any], contract: Contract, shape: Shape) -> Any:
+    """A copy without old names, Protobuf's JSON names, or wrappers around Avro's optional values.
+
+    A field that was sent under two names keeps both: which one holds is for the operator to say.
+    """
+    # The gate renames once more, which must find nothing left to do.
+    renames = {old: new for old, new in contract.rename.items() if new not in contract.rename}
+    return _respelt(_renamed(event, renames), shape, contract.schema_source.type == "AVRO")
+
+
+def _renamed(record: dict[Any, Any], names: dict[str, str]) -> dict[Any, Any]:
+    renamed = dict(record)
+    for other, declared in names.items():
+        if other in renamed and declared not in renamed:
+            renamed[declared] = renamed.pop(other)
+    return renamed
+
+
+def _respelt(value: Any, shape: Shape | None, is_avro: bool) -> Any:
+    if shape is None:
+        return value
+    if is_avro and _is_wrapped(value, shape):
+        [value] = value.values()
+    if isinstance(value, list) and shape.kind is Kind.LIST:
+        return [_respelt(item, shape.items, is_avro) for item in value]
+    if not isinstance(value, dict) or shape.kind not in (Kind.RECORD, Kind.MAP):
+        return value
+    fields = shape.fields
+    aliases = {alias: each.name for each in fields.values() for alias in each.aliases if alias not in fields}
+    return {
+        name: _respelt(item, fields[name].shape if name in fields else shape.items, is_avro)
+        for name, item in _renamed(value, aliases).items()
+    }
+
+
+def _is_wrapped(value: Any, shape: Shape) -> bool:
+    """Where there are several branches the wrapper chooses one, and in a map it could be a key."""
+    if not (shape.nullable and isinstance(value, dict) and len(value) == 1):
+        return False
+    [name] = value
+    return shape.kind not in (Kind.UNION, Kind.MAP) and name in wrapper_names([shape]) - shape.fields.keys()
