@@ -50,6 +50,7 @@ class Relay:
         self._decoder = Decoder(self._dispatcher.catalog.source.client, settings.limits)
         self._batch_size = BATCH_EVENTS
         self._complaint = ""
+        self._commits_apart = False
         self.counts = CommittedMetrics(self._dispatcher.metrics)
 
     async def run(self, stop: asyncio.Event, *, until_end: bool = False) -> None:
@@ -71,8 +72,13 @@ class Relay:
 
     async def _open(self) -> None:
         settings = self._settings
-        if not await asyncio.to_thread(TopicAdmin(settings).exists, self._raw.topic):
-            raise SetupError(f"the topic '{self._raw.topic}' does not exist")
+        with closing(TopicAdmin(settings)) as admin:
+            if not await asyncio.to_thread(admin.exists, self._raw.topic):
+                raise SetupError(f"the topic '{self._raw.topic}' does not exist")
+        if admin.is_mock and not self._observe:
+            # It accepts a transaction's offsets and forgets them, so each run would start afresh.
+            self._commits_apart = True
+            log.warning("the mock broker has no transactions: after a crash, records may be relayed twice")
         gate = await self._dispatcher.gate(self._topic, self._contract)
         if gate.claims is not None and settings.state_url is None:
             log.warning("without GATEKEEPER_STATE_URL, `unique` covers only what this process has read")
@@ -131,6 +137,8 @@ class Relay:
             if isinstance(result, GatekeeperError) and not _is_rejection(result):
                 raise result
         await self._gate.commit(source.progress())
+        if self._commits_apart:
+            await asyncio.to_thread(source.commit)
 
 
 def _is_rejection(result: Result) -> bool:

@@ -76,6 +76,13 @@ class RawSource:
         offsets = [TopicPartition(self._topic, partition, offset + 1) for partition, offset in last.items()]
         return Progress(offsets=offsets, group=self._consumer.consumer_group_metadata())
 
+    def commit(self) -> None:
+        """The same offsets, outside any transaction."""
+        try:
+            self._consumer.commit(offsets=list(self.progress().offsets), asynchronous=False)
+        except KafkaException as error:
+            log.warning("a batch may be relayed again: %s", error.args[0].str())
+
     def put_back(self) -> None:
         first = {message.partition() or 0: message.offset() or 0 for message in reversed(self._batch)}
         try:

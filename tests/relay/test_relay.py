@@ -4,9 +4,11 @@ import shlex
 import signal
 import time
 from collections import Counter
+from contextlib import closing
 from urllib.request import urlopen
 
 import pytest
+from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
@@ -90,6 +92,16 @@ def test_a_group_that_starts_at_the_end_misses_nothing_after_that(kafka, tmp_pat
     scene.produce(raw, [as_json(customer(2))])
     relay(scene, raw, "--start", "latest", "--instance", "pod-0")
     assert scene.published() == [customer(2)]
+
+
+def test_on_the_mock_broker_it_still_keeps_its_place(mock_kafka, tmp_path, caplog):
+    scene = Scene(mock_kafka, tmp_path)
+    raw = raw_topic(scene, [{"value": as_json(customer(number)), "partition": 0} for number in (1, 2)])
+    assert relay(scene, raw, "--group", raw)["published"] == 2
+    assert "the mock broker has no transactions" in caplog.text
+    consumer = Consumer({"bootstrap.servers": mock_kafka.bootstrap_servers, "group.id": raw})
+    with closing(consumer):
+        assert consumer.committed([TopicPartition(raw, 0)], 60)[0].offset == 2
 
 
 def second_protobuf_message():
