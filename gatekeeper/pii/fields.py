@@ -13,6 +13,17 @@ from registry.errors import InputError
 HASH_KEY = "GATEKEEPER_HASH_KEY"
 FIELD_KEYS = "GATEKEEPER_FIELD_KEYS"
 _PREFIX = "gk1"
+_SHORTEST_HASH_KEY = 16
+
+
+def require_hash_key(key: str | None, need: str) -> str:
+    if key is None or len(key) < _SHORTEST_HASH_KEY:
+        raise no_key(need, f"{HASH_KEY} (at least {_SHORTEST_HASH_KEY} characters)")
+    return key
+
+
+def no_key(need: str, setting: str) -> InputError:
+    return InputError(f"{need}: set {setting} to a key from `gatekeeper keygen`")
 
 
 def hash_field(value: AnyStr, key: str | None = None) -> AnyStr:

@@ -6,14 +6,11 @@ from functools import partial
 from typing import Any
 
 from gatekeeper.keys import Keyring
-from gatekeeper.pii.fields import FIELD_KEYS, HASH_KEY, encrypt_field, hash_field
+from gatekeeper.pii.fields import FIELD_KEYS, encrypt_field, hash_field, no_key, require_hash_key
 from registry.contracts.model import Contract
 from registry.contracts.pii import LEFT_OUT, Plan, plan_treatments
-from registry.errors import InputError
 from registry.shapes import Shape
 from registry.validation.fields import scalar_text
-
-_SHORTEST_HASH_KEY = 16
 
 
 def compile_treatments(
@@ -23,10 +20,10 @@ def compile_treatments(
     used = set(contract.pii.values()) - {"keep"}
     if not used:
         return None
-    if "hash" in used and len(hash_key or "") < _SHORTEST_HASH_KEY:
-        raise _no_key(contract, "hashes", f"{HASH_KEY} (at least {_SHORTEST_HASH_KEY} characters)")
+    if "hash" in used:
+        require_hash_key(hash_key, f"{contract.label} hashes personal data")
     if "encrypt" in used and field_keys is None:
-        raise _no_key(contract, "encrypts", FIELD_KEYS)
+        raise no_key(f"{contract.label} encrypts personal data", FIELD_KEYS)
     converters: dict[str, Callable[[Any], Any]] = {"hash": partial(hash_field, key=hash_key)}
     if field_keys is not None:
         converters["encrypt"] = partial(encrypt_field, keys=field_keys)
@@ -54,9 +51,3 @@ def compile_treatments(
         return treated
 
     return partial(treat, plan_treatments(contract, shape))
-
-
-def _no_key(contract: Contract, verb: str, setting: str) -> InputError:
-    return InputError(
-        f"{contract.label} {verb} personal data: set {setting} to a key from `gatekeeper keygen`"
-    )

@@ -9,7 +9,10 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import orjson
 
+from gatekeeper.dead_letters.masking import compile_mask
+from gatekeeper.pii.fields import require_hash_key
 from registry.contracts.model import Contract, UniqueRule
+from registry.paths import parse_path
 from registry.shapes import Shape
 from registry.times import instant_nanos, span_nanos
 from registry.validation.fields import field_reader
@@ -45,8 +48,13 @@ class UniqueStore(Protocol):
     async def close(self) -> None: ...
 
 
-def claims_of(contract: Contract, shape: Shape) -> Callable[[Any], list[Claim]] | None:
-    """A function from a checked value to its claims. As in SQL, a null is equal to nothing."""
+def claims_of(
+    contract: Contract, shape: Shape, *, shared: bool = False, hash_key: str | None = None
+) -> Callable[[Any], list[Claim]] | None:
+    """A function from a checked value to its claims. As in SQL, a null is equal to nothing.
+
+    Claims that are `shared` leave the process, so personal data in them is digested under the hash key.
+    """
     rules = [rule for rule in contract.rules if isinstance(rule, UniqueRule)]
     if not rules:
         return None
@@ -54,6 +62,7 @@ def claims_of(contract: Contract, shape: Shape) -> Callable[[Any], list[Claim]] 
         (
             rule,
             orjson.dumps([contract.topic, contract.contract_id, rule.name]),
+            _digest_key(contract, shape, rule, hash_key) if shared else b"",
             [field_reader(shape, path) for path in rule.fields],
         )
         for rule in rules
@@ -61,14 +70,25 @@ def claims_of(contract: Contract, shape: Shape) -> Callable[[Any], list[Claim]] 
 
     def claims(value: Any) -> list[Claim]:
         found = []
-        for rule, scope, readers in compiled:
+        for rule, scope, key, readers in compiled:
             parts = [_canonical(read(value)) for read in readers]
             if None not in parts:
-                digest = blake2b(scope + orjson.dumps(parts), digest_size=DIGEST_BYTES).digest()
+                digest = blake2b(scope + orjson.dumps(parts), key=key, digest_size=DIGEST_BYTES).digest()
                 found.append(Claim(rule.name, digest, rule.within_seconds))
         return found
 
     return claims
+
+
+def _digest_key(contract: Contract, shape: Shape, rule: UniqueRule, hash_key: str | None) -> bytes:
+    """The contract alone says whether there is one, so that gates with other settings cannot disagree."""
+    if not contract.pii:
+        return b""
+    mask = compile_mask(contract, shape)
+    if all(mask.shows(parse_path(path)) for path in rule.fields):
+        return b""
+    need = f"the rule '{rule.name}' of {contract.label} keeps digests of personal data in the shared store"
+    return blake2b(require_hash_key(hash_key, need).encode(), person=b"unique").digest()
 
 
 def _canonical(value: Any) -> Any:

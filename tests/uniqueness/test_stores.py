@@ -4,6 +4,7 @@ import signal
 import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
+from hashlib import blake2b
 
 import pytest
 from redis import Redis
@@ -11,7 +12,7 @@ from redis import Redis
 from gatekeeper.uniqueness import Claim, StoreUnavailable, claims_of, open_store, shared
 from registry.errors import InputError
 from registry.formats import parse_schema
-from tests.support.customers import contract
+from tests.support.customers import contract, full_customer
 from tests.support.redis import RedisServer
 
 
@@ -191,6 +192,30 @@ def claims(tmp_path_factory):
 def test_equal_values_make_equal_claims(claims, first, second, equal):
     one, other = (claims({"a": a, "b": b}) for a, b in (first, second))
     assert (one == other) == equal
+
+
+def digest(folder, field, **options):
+    customers = contract(folder, quality=[{"name": "once", "unique": field}])
+    [claim] = claims_of(customers, parse_schema(customers.schema_source).shape, **options)(full_customer())
+    return claim.digest
+
+
+@pytest.mark.parametrize("field", ["email", "address.street", "referrer.email", ["id", "email"]])
+def test_a_shared_digest_of_personal_data_cannot_be_made_without_the_hash_key(tmp_path, field):
+    one, other = (digest(tmp_path, field, shared=True, hash_key=key * 16) for key in "ab")
+    assert len({one, other, digest(tmp_path, field)}) == 3
+    with pytest.raises(InputError, match=r"'once' of customers@1\.0\.0 .* set GATEKEEPER_HASH_KEY"):
+        digest(tmp_path, field, shared=True)
+
+
+def test_gates_of_any_release_agree_on_a_digest(tmp_path):
+    scope = b'["customers","customers","once"]'
+    plain = blake2b(scope + b'["Leeds"]', digest_size=16).digest()
+    assert digest(tmp_path, "address.city", shared=True) == plain
+    assert digest(tmp_path, "address.city", shared=True, hash_key="a" * 16) == plain
+    key = blake2b(b"a" * 16, person=b"unique").digest()
+    keyed = blake2b(scope + b'["person1@example.com"]', key=key, digest_size=16).digest()
+    assert digest(tmp_path, "email", shared=True, hash_key="a" * 16) == keyed
 
 
 def test_a_null_claims_nothing(claims):
