@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import islice
@@ -20,7 +20,8 @@ from gatekeeper.files.backfill import Backfill, Remark
 from gatekeeper.settings import Settings
 from registry.cli import event_files as flags
 from registry.cli.app import EXIT_FAILED
-from registry.event_files import EventFile, read_events
+from registry.errors import InputError
+from registry.event_files import Entry, EventFile, read_events
 from registry.serving import run_loop, stop_signal
 
 _EXIT_INTERRUPTED = 130
@@ -53,7 +54,7 @@ def publish(
     """Send a file of events through the gate. Exits with 1 unless every one is published."""
     conventions = flags.conventions(encoding, decimal_mark, date_order, time_zone)
 
-    async def main() -> tuple[Backfill, EventFile]:
+    async def main() -> Backfill:
         async with Dispatcher(_adjusted(settings, topic, dry_run)) as dispatcher:
             gate = await dispatcher.gate(topic, contract)
             shape, renames = gate.validator.shape, gate.contract.rename
@@ -63,13 +64,12 @@ def publish(
             events.verify()
             backfill = Backfill(dispatcher, gate, partial(_print_remark, events.name), dry_run)
             async with _progress_bar(backfill, events):
-                await backfill.send(islice(events, skip, None), stop_signal())
+                await backfill.send(_after(skip, events), stop_signal())
                 await dispatcher.close()
-        return backfill, events
+        return backfill
 
     with failures_explained():
-        backfill, events = run_loop(main())
-    flags.note_titles(events)
+        backfill = run_loop(main())
     if backfill.read or backfill.failure is None:
         print(_closing_count(backfill, output, dry_run))
     sequel = "" if backfill.reached_end else f"; --skip {skip + backfill.read} goes on from here"
@@ -81,6 +81,13 @@ def publish(
         raise typer.Exit(_EXIT_INTERRUPTED)
     if backfill.outcomes["published"] != backfill.read:
         raise typer.Exit(EXIT_FAILED)
+
+
+def _after(skip: int, events: EventFile) -> Iterator[Entry]:
+    entries = flags.noted(events)
+    if (count := sum(1 for _ in islice(entries, skip))) < skip:
+        raise InputError(f"--skip {skip} is past the end, as there are {count:,} events", file=events.name)
+    yield from entries
 
 
 def _adjusted(settings: Settings, topic: str, dry_run: bool) -> Settings:

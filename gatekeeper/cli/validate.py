@@ -40,7 +40,7 @@ def validate(
         file, validator.shape, renames=chosen.rename, limits=settings.limits, conventions=conventions
     )
     read = invalid = warned = 0
-    for verdict in map(Judge(validator).verdict, events):
+    for verdict in map(Judge(validator).verdict, flags.noted(events)):
         read += 1
         invalid += bool(verdict.violations)
         warned += bool(verdict.warnings and not verdict.violations)
@@ -48,7 +48,6 @@ def validate(
             print(orjson.dumps(verdict.as_json()).decode())
         else:
             _print_faults(events.name, verdict)
-    flags.note_titles(events)
     warnings = f" ({warned:,} with warnings)" if warned else ""
     summary = f"{chosen.label}: {read:,} read, {read - invalid:,} valid{warnings}, {invalid:,} invalid"
     typer.echo(summary, err=output == "json")

@@ -44,8 +44,12 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
+def is_a_person(word: str) -> bool:
+    return word.removesuffix("s") in _PEOPLE
+
+
 def is_about_a_person(name: str) -> bool:
-    return any(word.removesuffix("s") in _PEOPLE or word in ("by", "name") for word in words(name))
+    return any(is_a_person(word) or word in ("by", "name") for word in words(name))
 
 
 def by_name(path: Sequence[str]) -> str | None:
@@ -59,7 +63,7 @@ def by_name(path: Sequence[str]) -> str | None:
         return None
     # A bare `name` is a person's at the top of an event, or under `customer`, but not under `product`.
     whose = (own[:-1] or [word for name in path[-2:-1] for word in words(name)] or ["person"])[-1]
-    return "a person's name" if whose.removesuffix("s") in _PEOPLE or whose in _PARTS_OF_NAMES else None
+    return "a person's name" if is_a_person(whose) or whose in _PARTS_OF_NAMES else None
 
 
 def by_value(text: str) -> str | None:

@@ -1,13 +1,15 @@
 """The flags of every command that reads a file of events."""
 
 import io
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
 from registry.errors import InputError
-from registry.event_files import Conventions, EventFile
+from registry.event_files import Conventions, Entry, EventFile
 from registry.event_files import conventions as stated
 
 _PANEL = "What the file does not say"
@@ -44,7 +46,10 @@ def conventions(
     return Conventions(encoding, decimal_mark, date_order, zone)
 
 
-def note_titles(file: EventFile) -> None:
-    if file.titles:
-        rows = "the row" if file.titles == 1 else f"the {file.titles} rows"
-        typer.echo(f"note: passed over {rows} above the header", err=True)
+def noted(file: EventFile) -> Iterator[Entry]:
+    """The file's entries, after its notes: they may be a reason to stop a long run."""
+    entries = iter(file)
+    first = list(islice(entries, 1))
+    for note in file.notes:
+        typer.echo(f"note: {note}", err=True)
+    yield from chain(first, entries)

@@ -9,7 +9,7 @@ import typer
 
 from registry.cli.connection import CaFile, Database, Token, Url, connect
 from registry.client import segment
-from registry.contracts.files import DISK
+from registry.contracts.files import DISK, identity
 from registry.contracts.loading import load_bundle, load_contract
 from registry.contracts.model import Contract, Registered
 from registry.errors import InputError, suggestion
@@ -56,6 +56,10 @@ def export(
         found = _pick(contract, list(load_bundle([contracts or _USUAL_FOLDER]).contracts))
     else:
         raise InputError(f"there is no file '{contract}'; to find it as an id, give --contracts or --url")
+    if output and identity(output) in map(
+        identity, filter(None, (found.origin.file, found.origin.schema_file))
+    ):
+        raise InputError("the contract is read from this file, so it is left as it is", file=str(output))
     _write(export_contract(found, to).encode(), output)
 
 

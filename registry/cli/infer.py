@@ -61,7 +61,6 @@ def infer(
     else:
         file = read_events(source, conventions=conventions)
         found = sample_file(file, samples)
-        flags.note_titles(file)
         name, unit = _FILE_ENDING.sub("", Path(source).name), "line"
     _print_notes(found, unit, samples)
     default_id = re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("._-")[:200] or "events"
@@ -94,7 +93,7 @@ def _as_entry(number: int, event: object) -> Entry:
 
 
 def _print_notes(found: Samples, unit: str, most: int) -> None:
-    notes = [f"'{column}' is left as text: {doubt}" for column, doubt in found.doubts.items()]
+    notes = [*found.notes]
     notes += [f"{unit} {line} is left out: {reason}" for line, reason in found.left_out[:10]]
     if len(found.left_out) > 10:
         notes.append(f"{len(found.left_out) - 10:,} more are left out")

@@ -9,6 +9,7 @@ from registry.contracts.columns import TYPE_NAMES, Column, as_json_schema, refus
 from registry.contracts.files import Files, beside
 from registry.contracts.native.reader import Draft
 from registry.contracts.nodes import Node
+from registry.contracts.odcs.java_dates import LOCAL_TIMESTAMP
 from registry.contracts.translation import (
     OWN_SETTINGS,
     WINDOW,
@@ -36,15 +37,22 @@ _ROOT_KEYS = (
 )
 _FIELD_KEYS = (
     *("name", "type", "description", "required", "nullable", "pii", "phi", "classification"),
-    *("rules", "accepted_values", "min", "max"),
+    *("sensitive", "masking", "rules", "accepted_values", "min", "max", "max_length"),
 )
-_RULE_DETAILS = ("name", "description", "severity", "category")
+_LIMITS = {"min": "minimum", "max": "maximum", "max_length": "maxLength"}
+_OWN_TYPES = {"byte": "int", "json": "any", "timestamp_ntz": "string"}
+_MASKINGS = ("hash", "redact", "encrypt")
+_RULE_DETAILS = ("name", "description", "severity", "category", "phase")
 _RULE_SETTINGS = (
     *("field", "fields", "column", "columns", "values", "pattern"),
     *("min", "max", "inclusive", "threshold", "reference", "key"),
 )
 _UNKNOWN_FIELDS = {"quarantine": "reject", "drop": "drop", "allow": "allow"}
-_EVOLUTION = {"strict": "FULL_TRANSITIVE", "compatible": "BACKWARD", "allow": "NONE"}
+_EVOLUTION = {
+    "strict": "FULL_TRANSITIVE",
+    **dict.fromkeys(("compatible", "append", "merge"), "BACKWARD"),
+    **dict.fromkeys(("allow", "overwrite"), "NONE"),
+}
 _COLLECTION = re.compile(r"(array|list|map|struct)\s*<.*>", re.I | re.DOTALL)
 _WHOLE_TABLE = re.compile(r"\bselect\b|\bover\s*\(|\b(?:count|sum|avg)\s*\(", re.I)
 _SQL_TEXT = re.compile(r"'[^']*'|\"[^\"]*\"")
@@ -114,17 +122,34 @@ class _Reader:
         if collection := _COLLECTION.fullmatch(written.text()):
             column.set_type(collection[1])
             self._out.remark(f"'{name}': the types inside {written.text()} are not checked.")
+        elif written.text().lower() in _OWN_TYPES:
+            column.type = _OWN_TYPES[written.text().lower()]
         elif not column.set_type(written.text()):
             raise written.error(f"unknown type '{written.text()}'{suggestion(written.text(), TYPE_NAMES)}")
         column.symbols = entry.get("accepted_values").items()
-        column.limits = {f"{side}imum": keys[side] for side in ("min", "max") if side in keys}
-        if column.is_temporal and column.limits:
+        column.limits = {ours: keys[theirs] for theirs, ours in _LIMITS.items() if theirs in keys}
+        if written.text().lower() == "timestamp_ntz":
+            column.limits["pattern"] = written.derive(LOCAL_TIMESTAMP)
+        if (column.is_temporal or column.type == "string") and keys.keys() & {"min", "max"}:
             self._out.remark(f"'{name}': min and max are not checked on a {column.type}; use a range rule.")
-        if entry.get("pii").flag() or entry.get("phi").flag() or is_personal(entry.get("classification")):
-            self._out.pii[path_text([name])] = entry.derive(None)
+        self._read_privacy(column, entry)
         for rule in entry.get("rules").items():
             self._read_rule(rule, _ROW_RULES)
         return column
+
+    def _read_privacy(self, column: Column, entry: Node) -> None:
+        masking, treatment = entry.get("masking"), entry.derive(None)
+        is_free_text = column.type == "string" and not (column.limits or column.symbols)
+        if is_free_text and masking.text("").lower() in _MASKINGS:
+            treatment = masking.derive(masking.text().lower())
+        elif masking:
+            self._out.remark(
+                f"'{column.name}' is not masked with {masking.text()} on the topic: "
+                f"that takes text with no limits, and one of {', '.join(_MASKINGS)}."
+            )
+        is_flagged = any(entry.get(key).flag() for key in ("pii", "phi", "sensitive"))
+        if masking or is_flagged or is_personal(entry.get("classification")):
+            self._out.pii[path_text([column.name])] = treatment
 
     def _read_policy(self) -> None:
         policy = self._out.survey(
@@ -143,22 +168,26 @@ class _Reader:
         for kind, settings in step.mapping().items():
             if kind == "rename":
                 self._read_rename(settings, step.get("phase").text("pre"))
-            elif kind == "deduplicate":
-                on = settings.get("columns") or settings.get("on") or settings.need("columns")
+            elif kind in ("deduplicate", "deduplicate_by_latest"):
+                on = settings.get("on") or settings.get("key_columns") or settings.need("columns")
                 self._add_unique(settings, {"unique": _paths(on)})
-                if order := settings.get("order_by") or settings.get("sort_by"):
+                orders = map(settings.get, ("order_by", "sort_by", "timestamp_column"))
+                if order := next(filter(None, orders), None):
                     self._out.remark(
                         f"deduplicate keeps the first event, not the latest by {', '.join(_paths(order))}: "
                         "what is published cannot be taken back."
                     )
-            elif kind != "phase":
+            elif kind not in ("phase", "name", "description"):
                 if hint := suggestion(kind, ("rename", "deduplicate")):
                     raise settings.error(f"unknown transformation '{kind}'{hint}")
                 what = f"'{one_line(settings.value)}'" if isinstance(settings.value, str) else kind
                 self._out.remark(f"The transformation {what} is not run: the gate computes no fields.")
 
     def _read_rename(self, settings: Node, phase: str) -> None:
-        pairs = settings.get("mappings").mapping() or {settings.need("from").text(): settings.need("to")}
+        pairs = settings.get("mappings").mapping()
+        if not pairs:
+            source = settings.get("from_name") or settings.need("from")
+            pairs = {source.text(): settings.get("to_name") or settings.need("to")}
         for old, new in pairs.items():
             if phase != "pre" or self._columns.child(old) or not self._columns.child(new.text()):
                 self._out.remark(
@@ -184,6 +213,8 @@ class _Reader:
             return
         thresholds = ("must_be_between", "must_be_less_than", "must_be_greater_than")
         self._out.survey(rule, (*kinds, *_RULE_DETAILS, *thresholds), "a rule")
+        if rule.get("phase").text("pre") != "pre":
+            self._out.remark(f"The rule on line {rule.line} sees the event as it is sent, not transformed.")
         settings = rule.get(kinds[0])
         if isinstance(settings.value, dict):
             self._out.survey(settings, (*_RULE_SETTINGS, *_RULE_DETAILS), f"a {kinds[0]} rule")

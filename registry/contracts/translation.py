@@ -25,7 +25,11 @@ _STATUSES = {
     for word in words
 }
 _WARNINGS = ("warning", "warn", "info", "low")
-_PERSONAL = frozenset({"pii", "personal", "phi", "pci", "sensitive", "confidential", "restricted", "secret"})
+_PERSONAL = frozenset(
+    {"pii", "personal", "personally", "gdpr", "phi", "pci"}
+    | {"sensitive", "confidential", "restricted", "secret"}
+)
+_WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 WINDOW = "1h"
 """A threshold on a whole table is judged over this much of a stream."""
 
@@ -97,7 +101,7 @@ def action_for(severity: Node) -> str:
 
 def is_personal(*labels: Node) -> bool:
     """Whether a classification or tag marks personal data. `non-pii` and `pii: false` do not."""
-    words = [re.findall("[a-z]+", label.text("").lower()) for label in labels]
+    words = [[word.lower() for word in _WORD.findall(label.text(""))] for label in labels]
     return any(_PERSONAL.intersection(each) and not {"no", "non", "not", "false"} & {*each} for each in words)
 
 

@@ -7,7 +7,7 @@ could mean two things raises Mismatch, which names the way out.
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
@@ -52,11 +52,14 @@ _MOMENT = re.compile(
 _SHORTEST_EPOCH = 9  # digits; a spreadsheet's day number and 20260304 both have fewer
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cells:
+    """Serves one file, whose numbers may show only late which decimal mark it has."""
+
     conventions: Conventions
     limits: Limits
     has_decimal_commas: bool = False
+    _took_point_as_decimal: bool = field(default=False, init=False)
 
     def reader(self, shape: Shape) -> CellReader:
         """A function from a cell's text to its value, or EMPTY."""
@@ -110,7 +113,13 @@ class Cells:
         if doubtful := _THOUSANDS_OR_FRACTION.fullmatch(text):
             if stated is None and (doubtful[1] == "," or self.has_decimal_commas):
                 raise _doubtful_mark()
+            self._took_point_as_decimal = True
             return text.replace(doubtful[1], "." if doubtful[1] == (stated or ".") else "")
+        if stated is None and DECIMAL_COMMA.fullmatch(text):
+            self.has_decimal_commas = True
+            if self._took_point_as_decimal:
+                cause = "it has a decimal comma, but a number like 1.234 above was read as a fraction"
+                raise _ambiguous(f"{cause}; use one mark", "--decimal-mark")
         parts = _GROUPED.fullmatch(text)
         if parts is None:
             return text

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from registry.errors import InputError
+from registry.errors import InputError, suggestion
 from registry.event_files.text import Line
 from registry.formats.csv_text import Row, label, rows_by_separator
 from registry.paths import HIDDEN, FieldPath, alternatives, json_path
@@ -15,6 +15,7 @@ from registry.shapes import Field, Kind, Shape
 _LOOKS_LIKE_DATA = re.compile(
     r"[-+]?\d[\d\s.,:/+TZ-]*|\S+@\S+\.\w+|[\[{].*|(?i:true|false|null|n/a)", re.DOTALL
 )
+_MOST_NOTES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +35,8 @@ class Header(NamedTuple):
     row: Row
     columns: list[Column | None]
     """None where the header's cell is empty."""
-    titles: int
-    """How many rows stand above it."""
+    notes: list[str]
+    """What a person should know about how it was read. They quote nothing from the file."""
 
 
 def find_header(head: Sequence[Line], shape: Shape | None, renames: Mapping[str, str], limit: int) -> Header:
@@ -43,26 +44,43 @@ def find_header(head: Sequence[Line], shape: Shape | None, renames: Mapping[str,
     tables = rows_by_separator(head, limit)
     if not any(tables.values()):
         raise InputError("the file holds no events")
-    separator, row = _by_layout(tables) if shape is None else _by_names(tables, shape, renames)
+    known = [] if shape is None else [name for option in alternatives(shape) for name in option.fields]
+    found = _by_names(tables, shape, renames) if known else _by_layout(tables)
+    if found is None:
+        raise InputError(f"expected JSON, or CSV with a header that names fields such as '{known[0]}'")
+    separator, row = found
     cells = row.cells[: row.width]
     columns = [_column(cell.strip(), shape, renames) if cell.strip() else None for cell in cells]
     _refuse_overlaps(columns, row.line)
-    return Header(separator, Row(row.line, cells), columns, tables[separator].index(row))
+    notes = list(_unknown_columns(columns, known)) if known else []
+    if titles := tables[separator].index(row):
+        notes.insert(0, f"passed over the {'row' if titles == 1 else f'{titles} rows'} above the header")
+    return Header(separator, Row(row.line, cells), columns, notes)
 
 
-def _by_names(tables: Mapping[str, list[Row]], shape: Shape, renames: Mapping[str, str]) -> tuple[str, Row]:
-    known = [name for option in alternatives(shape) for name in option.fields]
-    if not known:
-        return _by_layout(tables)
-
+def _by_names(
+    tables: Mapping[str, list[Row]], shape: Shape | None, renames: Mapping[str, str]
+) -> tuple[str, Row] | None:
     def named(candidate: tuple[str, Row]) -> int:
-        columns = (_column(cell.strip(), shape, renames) for cell in candidate[1].cells if cell)
-        return len({column.names for column in columns if column.is_known})
+        separator, row = candidate
+        columns = [_column(cell.strip(), shape, renames) for cell in row.cells if cell]
+        fields = {column.names for column in columns if column.is_known}
+        values = sum(not c.is_known and bool(_LOOKS_LIKE_DATA.fullmatch(c.names[0])) for c in columns)
+        # Under a header that names no field, a row's value may happen to be spelt like one.
+        return len(fields) if len(fields) > values or row is tables[separator][0] else 0
 
     best = max(((separator, row) for separator, rows in tables.items() for row in rows), key=named)
-    if not named(best):
-        raise InputError(f"expected JSON, or CSV with a header that names fields such as '{known[0]}'")
-    return best
+    return best if named(best) else None
+
+
+def _unknown_columns(columns: Sequence[Column | None], known: Sequence[str]) -> Iterator[str]:
+    """A violation would not say which column it is, and `unknown_fields: drop` would say nothing."""
+    missing = set(known) - {column.names[0] for column in columns if column}
+    unknown = [(n, column) for n, column in enumerate(columns, 1) if column and not column.is_known]
+    for number, column in unknown[:_MOST_NOTES]:
+        yield f"column {number} is for no field of the schema{suggestion(column.names[0].lower(), missing)}"
+    if len(unknown) > _MOST_NOTES:
+        yield f"nor are {len(unknown) - _MOST_NOTES:,} more columns"
 
 
 def _by_layout(tables: Mapping[str, list[Row]]) -> tuple[str, Row]:

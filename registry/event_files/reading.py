@@ -48,8 +48,8 @@ class EventFile:
     limits: Limits
     conventions: Conventions
     is_table: bool = field(default=False, init=False)
-    titles: int = field(default=0, init=False)
-    """How many rows above a CSV header were passed over. Known, like `is_table`, from the first entry on."""
+    notes: Sequence[str] = field(default=(), init=False)
+    """About a CSV file's header. Known, like `is_table`, from the first entry on."""
     _data: io.BufferedIOBase | None = field(default=None, init=False)
 
     @property
@@ -118,7 +118,7 @@ class EventFile:
         lines = whole_lines(pieces, self.limits.event_bytes)
         head = list(islice(lines, HEAD_LINES))
         header = find_header(head, self.shape, self.renames, self.limits.event_bytes)
-        self.is_table, self.titles = True, header.titles
+        self.is_table, self.notes = True, header.notes
         return Table(header, head, Cells(self.conventions, self.limits)).entries(chain(head, lines))
 
 

@@ -97,7 +97,7 @@ class _Properties:
         items = shape.items if shape.kind is Kind.LIST and id(shape) not in above else None
         return present(
             logicalType=logical,
-            physicalType=shape.label if logical else None,
+            physicalType=shape.label,
             logicalTypeOptions=present(**options, format=shape.format if logical == "string" else None),
             classification="pii" if path_text(path) in self._pii else None,
             quality=[_enum(shape)] if shape.symbols and logical not in (None, "array", "object") else None,

@@ -187,3 +187,37 @@ def test_a_topic_gives_its_recent_events(kafka, tmp_path):
 def test_the_key_is_the_id_that_tells_the_samples_apart(tmp_path):
     _, validator = infer(tmp_path, [{"shop_id": 1, "order_id": n} for n in range(3)], "json")
     assert validator.contract.key.fields == ("order_id",)
+
+
+@pytest.mark.parametrize("schema_format", FORMATS)
+@pytest.mark.parametrize(
+    ("name", "objects", "is_tagged"),
+    [
+        ("scores", [{"anna": 1, "bob": 2}, {"anna": 1, "carl": 2}], False),
+        ("access", [{"anna": "admin"}, {"bob": "guest"}], False),
+        ("total_by_user", [{"anna.meier": {"n": 1}}], True),
+        ("users", [{"anna": 1}], True),
+        ("rota", [{"Anna Größe": 1, "week": "a"}, {"week": "b"}], True),
+        ("details", [{"anna": "a", "phone": "1"}, {"anna": "b"}], True),
+    ],
+)
+def test_keys_that_are_data_are_not_quoted(tmp_path, schema_format, name, objects, is_tagged):
+    text, validator = infer(tmp_path, [{name: each} for each in objects], schema_format)
+    assert shape_at(validator, name).kind is Kind.MAP
+    assert "anna" not in text.lower()
+    assert (name in validator.contract.pii) == is_tagged
+
+
+@pytest.mark.parametrize(
+    ("name", "objects"),
+    [
+        ("address", [{"city": "a", "floor": "b"}, {"city": "a"}]),
+        ("totals", [{"net": 1, "tax": 2}] * 2),
+        ("created_by", [{"team": "a"}]),
+        ("options", [{"gift": True, "size": 2}, {"gift": False}]),
+        ("form", [{"First Name": "a", "n": "b"}, {"n": "b"}]),
+    ],
+)
+def test_keys_that_are_fields_stay_fields(tmp_path, name, objects):
+    _, validator = infer(tmp_path, [{name: each} for each in objects], "json")
+    assert list(shape_at(validator, name).fields) == list(objects[0])

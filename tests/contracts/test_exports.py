@@ -196,3 +196,19 @@ def test_the_command_says_what_it_lacks(arguments, cause):
     result = run("registry", "export", *arguments, cwd=ROOT)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_a_property_with_no_logical_type_says_what_it_holds(tmp_path):
+    [topic] = yaml.safe_load(export_contract(load(tmp_path, HEAD + AWKWARD), "odcs"))["schema"]
+    typeless = {
+        each["name"]: each["physicalType"] for each in topic["properties"] if "logicalType" not in each
+    }
+    assert typeless == {"any": "any", "a.b": "string | integer", "size": "string | integer"}
+
+
+def test_an_export_does_not_replace_its_own_source(tmp_path):
+    load(tmp_path, HEAD + "schema: tree.json", TREE)
+    for name in ("c.yaml", "tree.json"):
+        before = (tmp_path / name).read_text()
+        done = run("registry", "export", "c.yaml", "--to", "jsonschema", "-o", tmp_path / name, cwd=tmp_path)
+        assert (done.returncode, (tmp_path / name).read_text()) == (2, before)

@@ -144,6 +144,7 @@ quality:
         ("quality: {dataset_rules: [{row_count_between: {min: 1}}]}", "whole table"),
         ("transformations: [{rename: {from: a, to: b}}]", "'a' is not renamed"),
         ("transformations: [{trim: {fields: [id]}}]", "trim is not run"),
+        ("    - {name: x, type: string, min: 1}", "min and max are not checked on a string"),
         ("extraction: {a: b}", "'extraction' in the contract is not known"),
     ],
 )
@@ -169,3 +170,49 @@ def test_a_mistake_is_placed_in_the_lakelogic_file(tmp_path, added, cause):
     error = refusal(tmp_path, MODEL + added)
     assert error.startswith("c.yaml:9: ")
     assert cause in error
+
+
+@pytest.mark.parametrize(
+    ("keys", "treatment", "is_remarked"),
+    [
+        ("type: string, sensitive: true", "keep", False),
+        ("type: string, masking: hash", "hash", False),
+        ("type: string, pii: true, masking: Redact", "redact", False),
+        ("type: string, masking: partial", "keep", True),
+        ("type: int, masking: hash", "keep", True),
+    ],
+)
+def test_sensitive_and_masked_fields_are_tagged(tmp_path, keys, treatment, is_remarked):
+    contract = load(tmp_path, f"{MODEL}    - {{name: x, {keys}}}")
+    assert contract.pii == {"x": treatment}
+    assert any("'x'" in sentence for sentence in contract.not_enforced) == is_remarked
+
+
+@pytest.mark.parametrize(
+    ("keys", "good", "bad"),
+    [
+        ("type: string, max_length: 2", "ab", "abc"),
+        ("type: byte", 1, "1"),
+        ("type: json, required: true", {"a": [1]}, None),
+        ("type: timestamp_ntz", "2026-03-04T09:00:00", "2026-03-04T09:00:00Z"),
+    ],
+)
+def test_a_fields_type_and_length_judge_events(tmp_path, keys, good, bad):
+    contract = load(tmp_path, f"{MODEL}    - {{name: x, {keys}}}")
+    assert (failures(contract, {"x": good}), failures(contract, {"x": bad})) == ([], ["$.x"])
+
+
+def test_other_spellings_of_steps_and_policies_load(tmp_path):
+    steps = """\
+schema_policy: {evolution: append}
+transformations:
+  - {rename: {from_name: old, to_name: id}, phase: pre, description: Drift}
+  - deduplicate_by_latest: {key_columns: [id], timestamp_column: day}
+"""
+    contract = load(tmp_path, MODEL + steps, FILES)
+    assert (contract.rename, contract.rules[0].fields) == ({"old": "id"}, ("id",))
+    assert contract.compatibility.value == "BACKWARD"
+    assert [sentence[:27] for sentence in contract.not_enforced] == [
+        "deduplicate keeps the first",
+        "The link 'far' is not used:",
+    ]

@@ -265,3 +265,24 @@ def test_properties_add_their_promises_to_a_schema_file(tmp_path):
 )
 def test_a_mistake_is_placed_in_the_odcs_file(tmp_path, text, error):
     assert refusal(tmp_path, text).startswith(error)
+
+
+@pytest.mark.parametrize(
+    ("mark", "is_tagged"),
+    [
+        ("classification: Personally Identifiable Information", True),
+        ("tags: [containsPII]", True),
+        ("tags: [GDPR]", True),
+        ("customProperties: [{property: pii, value: true}]", True),
+        ("customProperties: [{property: pii, value: false}]", False),
+        ("tags: [nonPII, shipping]", False),
+    ],
+)
+def test_personal_data_is_found_however_it_is_marked(tmp_path, mark, is_tagged):
+    assert ("a" in load(tmp_path, odcs(f"{{name: a, logicalType: string, {mark}}}")).pii) == is_tagged
+
+
+def test_a_count_of_bad_rows_may_have_a_name(tmp_path):
+    rule = "{name: r, query: 'SELECT COUNT(*) AS bad FROM t WHERE a < 0', mustBe: 0}"
+    contract = load(tmp_path, odcs(f"{{name: a, logicalType: integer, quality: [{rule}]}}"))
+    assert (failures(contract, {"a": 0}), failures(contract, {"a": -1})) == ([], ["r"])

@@ -229,3 +229,18 @@ def test_without_a_schema_the_header_is_found_by_the_layout(read):
     ]
     with pytest.raises(InputError, match="got a row of values"):
         read("ann@example.com,Ann\nbo@example.com,Bo\n", None)
+
+
+def test_a_decimal_comma_far_down_puts_the_points_in_doubt(read):
+    filler = "A;1\n" * 60
+    *_, comma, point = read(f"order_id;total\n{filler}B;1,5\nC;1.234\n")
+    assert (comma.event["total"], "--decimal-mark" in point.violations[0].message) == (1.5, True)
+    content = f"order_id;total\nB;1.234\n{filler}C;1,5\n"
+    assert "1.234 above was read as a fraction" in read(content)[-1].violations[0].message
+    first, *_, last = events(read(content, conventions=COMMA))
+    assert (first["total"], last["total"]) == (1234, 1.5)
+
+
+def test_a_value_spelt_like_a_field_does_not_make_its_row_the_header(read):
+    with pytest.raises(InputError, match="a header that names fields"):
+        read("nr,state\n1,open\n2,paid\n3,open\n")

@@ -141,3 +141,10 @@ def test_a_shared_store_catches_what_an_earlier_run_published(backfill, redis_ur
     assert backfill.run(lines(orders(2)), "--state-url", redis_url).returncode == 0
     again = backfill.run(lines(orders(3)), "--state-url", redis_url)
     assert again.stdout.startswith("3 read = 1 published + 2 dead-lettered")
+
+
+def test_a_skip_past_the_end_is_no_success(tmp_path):
+    write_contract(tmp_path)
+    flags = ["--contracts", tmp_path, "--dry-run", "--skip", 3]
+    done = run("gatekeeper", "publish", "orders", "-", *flags, input=lines(orders(2)))
+    assert (done.returncode, "past the end, as there are 2 events" in done.stderr) == (2, True)

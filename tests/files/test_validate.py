@@ -105,3 +105,14 @@ def test_an_ambiguous_cell_is_reported_with_the_rest_until_a_flag_settles_it(val
 def test_unusable_input_exits_with_2(validate, flags, error):
     done = validate("\n", *flags)
     assert (done.returncode, done.stdout, done.stderr[: len(error)]) == (2, "", error)
+
+
+def test_a_column_that_would_be_dropped_is_noted(validate):
+    done = validate("Export\norder_id,total,EMIAL\na,5,x\n", unknown_fields="drop", quality=[])
+    assert (done.returncode, done.stderr.splitlines()) == (
+        0,
+        [
+            "note: passed over the row above the header",
+            "note: column 3 is for no field of the schema; did you mean 'email'?",
+        ],
+    )

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -22,6 +22,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _SYMBOL = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,31}")
 _DATA_AS_NAME = re.compile(r"\d{3}|^\d+$")
+_PLURAL = re.compile(r".+[^isu]s")
+_KEYED = frozenset({"by", "per"})
 _MOST_SYMBOLS = 12
 _MOST_FIELDS = 300
 _CATEGORIES = frozenset(
@@ -79,12 +81,12 @@ def guess(
     """`names` lead from the event to this place, and `within` is the personal data that it is part of."""
     groups: dict[type, list[Any]] = defaultdict(list)
     for value in values:
-        groups[float if type(value) in (int, Decimal) else type(value)].append(value)
+        groups[_sort_of(value)].append(value)
     nulls = len(groups.pop(type(None), ()))
     held = within or _personal(names, groups)
     options = [_option(group, names, held, len(groups) == 1) for group in groups.values()]
-    keys = (key for option in options if option.sort == "map" for value in option.values for key in value)
-    return Guess(options, nulls, absences, held or next(filter(None, map(personal.by_value, keys)), None))
+    keys = {key: None for o in options if o.sort == "map" for value in o.values for key in value}
+    return Guess(options, nulls, absences, held or _personal_among(keys, names))
 
 
 def is_data(name: str) -> bool:
@@ -105,6 +107,15 @@ def _personal(names: tuple[str, ...], groups: dict[type, list[Any]]) -> str | No
         return None
     texts = dict.fromkeys(groups.get(str, ()))
     return personal.by_name(names) or next(filter(None, map(personal.by_value, texts)), None)
+
+
+def _personal_among(keys: Collection[str], names: tuple[str, ...]) -> str | None:
+    """A map's keys may be personal themselves, or say that the values under them are."""
+    for key in keys:
+        if sort := personal.by_value(key) or personal.by_name((*names, key)):
+            return sort
+    is_by_person = any(map(_is_full_name, keys)) or (keys and _is_keyed_by_people(names[-1]))
+    return "a person's name" if is_by_person else None
 
 
 def _option(values: list[Any], names: tuple[str, ...], held: str | None, alone: bool) -> Option:
@@ -155,7 +166,7 @@ def _object(objects: list[dict[str, Any]], names: tuple[str, ...], held: str | N
     for each in objects:
         for name, value in each.items():
             members[name].append(value)
-    if names and _is_map(members, len(objects)):
+    if names and _is_map(names[-1], members, len(objects)):
         return as_map(Option("record", objects), names, held)
     fields = {
         name: guess(values, (*names, name), len(objects) - len(values), held)
@@ -169,13 +180,38 @@ def as_map(record: Option, names: tuple[str, ...], held: str | None) -> Option:
     return Option("map", record.values, items=guess(values, (*names, "*"), 0, held))
 
 
-def _is_map(members: dict[str, list[Any]], objects: int) -> bool:
+def _is_map(name: str, members: dict[str, list[Any]], objects: int) -> bool:
     """Fields come back from one event to the next; keys that are data mostly don't."""
     if not members or len(members) > _MOST_FIELDS or any(map(is_data, members)):
         return True
     rare = sum(len(values) == 1 for values in members.values())
-    people = sum(bool(re.fullmatch(r"[A-Z][^\W\dA-Z_]+(?: [A-Z][^\W\d_]+)+", name)) for name in members)
-    return people == len(members) or (objects >= 3 and len(members) >= 3 and rare > 0.8 * len(members))
+    if all(map(_is_full_name, members)) or (objects >= 3 and len(members) >= 3 and rare > 0.8 * len(members)):
+        return True
+    passing = [key for key, values in members.items() if len(values) < objects]
+    if any(map(_is_full_name, passing)):
+        return True
+    sorts = {_sort_of(value) for values in members.values() for value in values if value is not None}
+    words = personal.words(name)
+    is_plural = bool(words and _PLURAL.fullmatch(words[-1]))
+    is_named_so = _is_keyed_by_people(name) or not _KEYED.isdisjoint(words[:-1]) or words[-1:] == ["map"]
+    return len(sorts) == 1 and (
+        is_named_so or len(passing) == len(members) > 1 or (is_plural and bool(passing))
+    )
+
+
+def _is_full_name(key: str) -> bool:
+    return " " in key and key.istitle() and not personal.by_name([key])
+
+
+def _is_keyed_by_people(name: str) -> bool:
+    """Such as `users` or `total_by_customer`, but not `customer` or `created_by`."""
+    words = personal.words(name)
+    is_many = bool(words) and (words[-1].endswith("s") or not _KEYED.isdisjoint(words[-2:-1]))
+    return is_many and personal.is_a_person(words[-1])
+
+
+def _sort_of(value: Any) -> type:
+    return float if type(value) in (int, Decimal) else type(value)
 
 
 def _is_timestamp(text: str) -> bool:

@@ -26,13 +26,13 @@ class Samples:
     """Each holds an object."""
     left_out: list[tuple[int, str]]
     """The lines that were broken or held something else, and why."""
-    doubts: dict[str, str]
-    """Why a CSV column was left as text, by its name."""
+    notes: list[str]
+    """About a CSV file's header, and why a column was left as text."""
     table: EventFile | None = None
 
     @classmethod
     def among(cls, entries: Iterable[Entry]) -> "Samples":
-        samples = cls([], [], {})
+        samples = cls([], [], [])
         for entry in entries:
             if isinstance(entry.event, dict):
                 samples.entries.append(entry)
@@ -52,19 +52,18 @@ class Samples:
 
 def sample_file(file: EventFile, most: int) -> Samples:
     samples = Samples.among(islice(file, most))
+    samples.notes += file.notes
     if file.is_table and samples.entries:
         rows = [entry.event for entry in samples.entries]
         commas = any(
             DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row.values() if type(cell) is str
         )
-        _type_columns(rows, (), Cells(file.conventions, file.limits, commas), samples.doubts)
+        _type_columns(rows, (), Cells(file.conventions, file.limits, commas), samples.notes)
         samples.table = None if file.size is None else file
     return samples
 
 
-def _type_columns(
-    rows: list[dict[str, Any]], above: tuple[str, ...], cells: Cells, doubts: dict[str, str]
-) -> None:
+def _type_columns(rows: list[dict[str, Any]], above: tuple[str, ...], cells: Cells, notes: list[str]) -> None:
     names = list(rows[0])
     labels = [label(name) for name in names]
     for name in names:
@@ -72,12 +71,12 @@ def _type_columns(
         column = [row.pop(name) for row in rows]
         records = [value for value in column if isinstance(value, dict)]
         if records:
-            _type_columns(records, (*above, tidy), cells, doubts)
+            _type_columns(records, (*above, tidy), cells, notes)
         else:
             try:
                 column = _typed(column, (*above, tidy), cells)
             except Mismatch as doubt:
-                doubts[".".join((*above, tidy))] = doubt.message
+                notes.append(f"'{'.'.join((*above, tidy))}' is left as text: {doubt.message}")
         for row, value in zip(rows, column, strict=True):
             row[tidy] = value
 

@@ -20,7 +20,10 @@ _PAST = {
 def starter_files(contract_id: str, owner: str, schema_format: str) -> dict[str, str]:
     """Each file's name and text, the contract first."""
     verify_topic(contract_id)
-    verify_label(owner)
+    try:
+        verify_label(owner)
+    except InputError as error:
+        raise InputError(f"--owner: {error.cause}") from None
     if not contract_id[0].isalnum():
         raise InputError("a contract's id starts with a letter or a digit")
     suffix = _SUFFIXES[schema_format]

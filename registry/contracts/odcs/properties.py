@@ -90,10 +90,13 @@ class PropertyReader:
         return column
 
     def _read_privacy(self, entry: Node, where: str) -> None:
-        ours = entry.derive(custom_properties(entry)[0]).mapping(("pii",))
+        settings, theirs = custom_properties(entry)
+        ours = entry.derive(settings).mapping(("pii",))
+        # Files converted from the Data Contract Specification have this custom property.
+        is_flagged = "pii" in theirs and str(theirs["pii"].value).lower() in ("true", "yes")
         if "pii" in ours:
             self.translation.pii[where] = ours["pii"]
-        elif is_personal(entry.get("classification"), *entry.get("tags").items()):
+        elif is_flagged or is_personal(entry.get("classification"), *entry.get("tags").items()):
             self.translation.pii[where] = entry.derive(None)
 
     def _read_options(self, column: Column, path: FieldPath) -> None:

@@ -29,7 +29,7 @@ _NAMES_IN_3_0 = {
     "duplicateCount": "duplicateValues",
 }
 _COUNT_OF_BAD_ROWS = re.compile(
-    r"select\s+count\(\s*(?:\*|1)\s*\)\s+from\s+\S+\s+where\s(.+)", re.I | re.DOTALL
+    r"select\s+count\s*\(\s*(?:\*|1)\s*\)(?:\s+(?:as\s+)?\w+)?\s+from\s+\S+\s+where\s(.+)", re.I | re.DOTALL
 )
 _PROPERTY_PLACEHOLDER = re.compile(r"\$?\{(?:property|field|column)\}")
 
