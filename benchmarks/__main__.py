@@ -12,7 +12,19 @@ from pathlib import Path
 
 import confluent_kafka
 
-from benchmarks import growth, latency, letters, ratios, servers, workload
+from benchmarks import (
+    catalog_list,
+    check_speed,
+    dead_letter_memory,
+    file_memory,
+    growth,
+    latency,
+    letters,
+    ratios,
+    registry_scale,
+    servers,
+    workload,
+)
 from benchmarks.report import Table, show
 from benchmarks.stage import Stage
 from tests.support import kafka_cluster
@@ -30,6 +42,11 @@ BENCHMARKS: dict[str, Callable[[Stage], list[Table]]] = {
     "size": growth.event_size,
     "contracts": growth.contract_count,
     "kafka": ratios.on_kafka,
+    "versions": registry_scale.measure,
+    "catalog": catalog_list.measure,
+    "check": lambda stage: check_speed.measure(stage),
+    "dlq": dead_letter_memory.measure,
+    "files": file_memory.measure,
 }
 _LIBRARIES = ("aiohttp", "uvloop", "orjson", "jsonschema-rs", "protobuf")
 

@@ -1,16 +1,12 @@
-"""What the catalog's pages cost with 1,000 contracts, 300 consumers and 100,000 subject versions.
-
-python -m benchmarks.catalog_list
-
-It exits with 1 if a page of the list takes the server more than 100 ms of CPU, or 500 ms after a write.
-"""
+"""What the catalog's pages cost with 1,000 contracts, 300 consumers and 100,000 subject versions."""
 
 import itertools
-import statistics
-import sys
 import tempfile
 
-from benchmarks.registry_scale import cpu_seconds, fill, milliseconds
+from benchmarks.probes import milliseconds
+from benchmarks.registry_scale import fill
+from benchmarks.report import Figure, Table
+from benchmarks.stage import Stage
 from registry.contracts.loading import load_contract
 from registry.contracts.model import Consumer, Reading
 from registry.store import Store
@@ -20,15 +16,16 @@ from tests.support.servers import Server
 from tests.support.shared import ROOT
 
 CONTRACTS, VERSIONS_OF_EACH, CONSUMERS, SUBJECT_VERSIONS = 1_000, 3, 300, 100_000
-ROUNDS = 20
+# The path, whether a write precedes each request, and the most milliseconds that it should take.
 PAGES = {
-    "list": "/ui/",
-    "list, last page": "/ui/?page=9999",
-    "list, searched": "/ui/?q=team-7+checkout",
-    "contract": "/ui/contracts/orders.500",
-    "subject of 10,000 versions": "/ui/subjects/long",
-    "graph": "/ui/graph",
-    "graph around a contract": "/ui/contracts/orders.500/graph",
+    "The list": ("/ui/", False, 100),
+    "Its last page": ("/ui/?page=9999", False, 100),
+    "A search": ("/ui/?q=team-7+checkout", False, 100),
+    "The list, first after a write": ("/ui/", True, 500),
+    "A contract": ("/ui/contracts/orders.500", False, None),
+    "A subject of 10,000 versions": ("/ui/subjects/long", False, None),
+    "The graph": ("/ui/graph", False, None),
+    "The graph, first after a write": ("/ui/graph", True, None),
 }
 
 
@@ -48,34 +45,24 @@ def add_contracts(database_url: str) -> None:
     store.close()
 
 
-def cost(server: Server, path: str, *, after_write: bool = False) -> tuple[float, float]:
-    """The median milliseconds that a reader waits, and the server's mean CPU milliseconds."""
-    api, waits, cpu = Api(server.url), [], 0.0
+def waits(api: Api, path: str, after_write: bool, rounds: int) -> list[float]:
     assert api.send(f"GET {path}").status == 200
-    for turn in range(ROUNDS):
+    found = []
+    for turn in range(rounds):
         if after_write:
             api("PUT /config", {"compatibility": ("FULL", "NONE")[turn % 2]})
-        before = cpu_seconds(server)
-        waits.append(milliseconds(lambda: api.send(f"GET {path}")))
-        cpu += cpu_seconds(server) - before
-    return statistics.median(waits), cpu / ROUNDS * 1000
+        found.append(milliseconds(lambda: api.send(f"GET {path}")))
+    return found
 
 
-def main() -> int:
+def measure(stage: Stage) -> list[Table]:
     with tempfile.TemporaryDirectory() as folder:
         database_url = f"sqlite:///{folder}/registry.db"
         fill(database_url, SUBJECT_VERSIONS)
         add_contracts(database_url)
         with Server("registry", "--database", database_url) as server:
-            costs = {name: cost(server, path) for name, path in PAGES.items()}
-            after_write = cost(server, "/ui/", after_write=True)
-            costs["graph, first after a write"] = cost(server, "/ui/graph", after_write=True)
-    print(f"{'page':<30}{'median ms':>12}{'CPU ms':>10}")
-    for name, (wait, cpu) in (costs | {"list, first after a write": after_write}).items():
-        print(f"{name:<30}{wait:>12.1f}{cpu:>10.1f}")
-    slowest = max(cpu for name, (_, cpu) in costs.items() if name.startswith("list"))
-    return int(slowest > 100 or after_write[1] > 500)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+            rows = {
+                name: [Figure(waits(Api(server.url), path, after_write, stage.rounds), at_most=most)]
+                for name, (path, after_write, most) in PAGES.items()
+            }
+    return [Table(["Page", "ms"], rows)]

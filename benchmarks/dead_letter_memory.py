@@ -1,11 +1,7 @@
-"""Peak memory of listing and replaying dead letters, for few and for many, on real Kafka.
-
-python -m benchmarks.dead_letter_memory [LETTERS ...]
-"""
+"""Peak memory of listing and replaying dead letters, for few and for many, on real Kafka."""
 
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -13,7 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peak_memory import peak_megabytes
+from benchmarks.probes import peak_megabytes
+from benchmarks.report import Table, growth
+from benchmarks.stage import Stage
 from registry.contracts.loading import load_contract
 from tests.support.commands import command, environment
 from tests.support.customers import customer
@@ -22,7 +20,7 @@ from tests.support.kafka_topics import Topics
 from tests.support.letters import letter_writer
 from tests.support.scene import Scene
 
-DEFAULT_COUNTS = (100_000, 1_000_000)
+COUNTS = (100_000, 1_000_000)
 ALLOWED_GROWTH = 1.25
 CHUNK = 20_000
 
@@ -34,9 +32,8 @@ def letters(scene: Scene, count: int) -> Iterator[dict[str, Any]]:
         yield {"key": key, "value": value, "headers": headers}
 
 
-def measure(scene: Scene, *arguments: str) -> tuple[float, float, Any, int]:
-    """Peak megabytes, seconds, the first line printed and the number of lines."""
-    started = time.monotonic()
+def run_dlq(scene: Scene, *arguments: str) -> tuple[float, Any, int]:
+    """Peak megabytes, the first line printed and the number of lines."""
     with tempfile.TemporaryFile() as output:
         child = subprocess.Popen(
             command("gatekeeper", "dlq", *arguments, scene.topic, "--format", "json"),
@@ -44,42 +41,26 @@ def measure(scene: Scene, *arguments: str) -> tuple[float, float, Any, int]:
             stdout=output,
         )
         peak = peak_megabytes(child)
-        if child.returncode:
-            sys.exit(f"gatekeeper dlq {arguments[0]} exited with {child.returncode}")
-        seconds = time.monotonic() - started
+        assert not child.returncode, f"gatekeeper dlq {arguments[0]} exited with {child.returncode}"
         output.seek(0)
-        first = output.readline()
-        return peak, seconds, json.loads(first), 1 + sum(1 for _ in output)
+        return peak, json.loads(output.readline()), 1 + sum(1 for _ in output)
 
 
 def peaks(kafka: Topics, count: int) -> dict[str, float]:
-    found = {}
     with tempfile.TemporaryDirectory() as folder:
         scene = Scene(kafka, Path(folder), partitions=4)
         records = letters(scene, count)
         while chunk := list(islice(records, CHUNK)):
             scene.produce(scene.dlq, chunk)
-        steps = {
-            "replay": (["replay", "--set", "age=18"], lambda first, lines: first["published"]),
-            "replay again": (["replay"], lambda first, lines: first["skipped"]),
-            "list": (["list"], lambda first, lines: lines),
-        }
-        for name, (arguments, handled) in steps.items():
-            found[name], seconds, first, lines = measure(scene, *arguments)
-            if handled(first, lines) != count:
-                sys.exit(f"{name} handled {handled(first, lines):,} of {count:,} letters")
-            print(f"{count:>10,} letters  {name:<13}{found[name]:6.0f} MB {seconds:7.1f} s", flush=True)
-    return found
+        replay, first, _ = run_dlq(scene, "replay", "--set", "age=18")
+        rerun, second, _ = run_dlq(scene, "replay")
+        listing, _, lines = run_dlq(scene, "list")
+    assert first["published"] == second["skipped"] == lines == count
+    return {"`dlq list`": listing, "`dlq replay`": replay, "`dlq replay` again": rerun}
 
 
-def main() -> None:
-    counts = sorted(map(int, sys.argv[1:] or DEFAULT_COUNTS))
-    with KafkaCluster() as cluster:
-        results = [peaks(Topics(cluster.bootstrap_servers), count) for count in counts]
-    growth = max(results[-1][name] / results[0][name] for name in results[0])
-    print(f"{counts[-1] / counts[0]:g} times the letters took {growth:.2f} times the memory")
-    sys.exit(growth > ALLOWED_GROWTH)
-
-
-if __name__ == "__main__":
-    main()
+def measure(stage: Stage) -> list[Table]:
+    counts = [stage.scaled(count) for count in COUNTS]
+    with KafkaCluster() as kafka:
+        columns = [peaks(kafka, count) for count in counts]
+    return [growth("Peak MB, by letters", counts, columns, ALLOWED_GROWTH)]

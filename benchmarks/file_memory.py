@@ -1,24 +1,21 @@
-"""Peak memory of validating and publishing a file, and one ten times larger, on real Kafka.
-
-python -m benchmarks.file_memory [EVENTS ...]
-"""
+"""Peak memory of validating and publishing a file, and one ten times larger, on real Kafka."""
 
 import gzip
 import json
-import resource
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.peak_memory import peak_megabytes
+from benchmarks.probes import peak_megabytes
+from benchmarks.report import Table, growth
+from benchmarks.stage import Stage
 from tests.support.commands import command, environment
 from tests.support.contracts import write_contract
 from tests.support.kafka_cluster import KafkaCluster
 from tests.support.kafka_topics import Topics
 
-DEFAULT_COUNTS = (100_000, 1_000_000)
+COUNTS = (100_000, 1_000_000)
 ALLOWED_GROWTH = 1.25
 TYPES = {"order_id": "string", "total": "number", "note": "string"}
 SCHEMA = {"type": "object", "properties": {name: {"type": kind} for name, kind in TYPES.items()}}
@@ -42,46 +39,29 @@ def write_files(folder: Path, count: int) -> list[Path]:
     return [lines, array, table]
 
 
-def cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def measure(name: str, count: int, *arguments: object) -> float:
-    before = cpu_of_children()
+def peak(count: int, *arguments: object) -> float:
     with subprocess.Popen(
         command("gatekeeper", *arguments), env=environment(), stdout=subprocess.PIPE
     ) as child:
-        peak, (report, _) = peak_megabytes(child), child.communicate()
-    if child.returncode or f"{count:,} read" not in report.decode():
-        sys.exit(f"{name} exited with {child.returncode}: {report.decode()}")
-    print(
-        f"{count:>10,} events  {name:<24}{peak:5.0f} MB {cpu_of_children() - before:6.1f} s of CPU",
-        flush=True,
-    )
-    return peak
+        megabytes, report = peak_megabytes(child), child.communicate()[0].decode()
+    assert not child.returncode and f"{count:,} read" in report, report
+    return megabytes
 
 
-def peaks(kafka: Topics, count: int) -> list[float]:
+def peaks(kafka: Topics, count: int) -> dict[str, float]:
     topic = kafka.create_topic(partitions=4)
     with tempfile.TemporaryDirectory() as scratch:
         contracts = write_contract(
             Path(scratch, "contracts"), topic, schema=SCHEMA, quality=RULES, key="order_id", framing="none"
         )
         files = write_files(Path(scratch), count)
-        found = [measure(f"validate {file.name}", count, "validate", contracts, file) for file in files]
+        found = {f"`validate {file.name}`": peak(count, "validate", contracts, file) for file in files}
         flags = "--contracts", contracts, "--bootstrap-servers", kafka.bootstrap_servers
-        return [*found, measure(f"publish {files[0].name}", count, "publish", topic, files[0], *flags)]
+        return found | {f"`publish {files[0].name}`": peak(count, "publish", topic, files[0], *flags)}
 
 
-def main() -> None:
-    counts = sorted(map(int, sys.argv[1:] or DEFAULT_COUNTS))
-    with KafkaCluster() as cluster:
-        few, *_, many = [peaks(Topics(cluster.bootstrap_servers), count) for count in counts]
-    growth = max(large / small for small, large in zip(few, many, strict=True))
-    print(f"{counts[-1] / counts[0]:g} times the events took {growth:.2f} times the memory")
-    sys.exit(growth > ALLOWED_GROWTH)
-
-
-if __name__ == "__main__":
-    main()
+def measure(stage: Stage) -> list[Table]:
+    counts = [stage.scaled(count) for count in COUNTS]
+    with KafkaCluster() as kafka:
+        columns = [peaks(kafka, count) for count in counts]
+    return [growth("Peak MB, by events in the file", counts, columns, ALLOWED_GROWTH)]

@@ -46,7 +46,7 @@ def _orders_of(size: int) -> list[dict[str, Any]]:
 def contract_count(stage: Stage) -> list[Table]:
     """Every contract is loaded and its topic opened, and the events go to one of them."""
     form, events = stage.formats[0], orders()
-    topics = [f"orders.{number}" for number in range(stage.contracts)]
+    topics = [f"orders.{number}" for number in range(stage.scaled(1000))]
     with TemporaryDirectory() as folder:
         Path(folder, form.schema_file).write_bytes((FOLDER / form.schema_file).read_bytes())
         for topic in topics:

@@ -4,6 +4,7 @@ import re
 import resource
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,12 @@ from pathlib import Path
 def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
     """Of all its threads so far. Unlike /proc, its CPU clock counts in steps finer than 10 ms."""
     return time.clock_gettime(~process.pid << 3 | 2)  # the id that clock_getcpuclockid(3) would give
+
+
+def milliseconds(operation: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    operation()
+    return (time.perf_counter() - started) * 1000
 
 
 def cpu_of_children() -> float:

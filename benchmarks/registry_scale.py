@@ -1,52 +1,29 @@
-"""What the registry costs with 1,000 and 100,000 versions, and its hottest route against an empty handler.
+"""What the registry's reads, registrations and start-up cost with 1,000 and with 100,000 versions."""
 
-python -m benchmarks.registry_scale [--postgres]
-
-It exits with 1 if anything costs more than twice as much in the large registry, or if reading by id falls
-below 0.7 of the empty handler's rate. That part needs wrk; `--postgres` needs PostgreSQL's programs.
-"""
-
-import argparse
 import itertools
 import json
-import os
 import random
-import re
 import signal
 import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sqlalchemy import insert
 
+from benchmarks.probes import cpu_seconds, megabytes, milliseconds
+from benchmarks.report import Table, growth
+from benchmarks.stage import Stage
 from registry.store import Store, engines, tables
 from registry.subjects.content import digest
 from tests.support.postgres import PostgresServer
-from tests.support.processes import Child, free_port, is_listening
 from tests.support.registry_api import Api, body_of, record
 from tests.support.servers import Server
 
 SIZES = (1_000, 100_000)
-ROUNDS = 200
+REQUESTS = 200
 STARTS = 3
-LOAD_ROUNDS = 7
-EMPTY_SERVER = """
-import sys
-from aiohttp import web
-from registry.serving import listen, serve
-
-async def empty(request):
-    return web.Response()
-
-app = web.Application()
-app.router.add_get("/schemas/ids/{id}", empty)
-serve(app, listen(port=int(sys.argv[1])))
-"""
+ALLOWED_GROWTH = 2
 
 
 def schema(number: int) -> dict[str, object]:
@@ -89,7 +66,7 @@ def fill(database_url: str, size: int) -> None:
 
 def operations(api: Api, size: int) -> dict[str, Callable[[], object]]:
     pick, fresh = random.Random(1), itertools.count(size + 1)
-    unread_ids = iter(pick.sample(range(1, size + 1), ROUNDS))
+    unread_ids = iter(pick.sample(range(1, size + 1), REQUESTS))
 
     def short() -> str:
         return f"s{pick.randrange(size // 20)}"
@@ -98,92 +75,61 @@ def operations(api: Api, size: int) -> dict[str, Callable[[], object]]:
         return body_of(schema(pick.randint(1, size // 10)))
 
     return {
-        "by id, not cached": lambda: api(f"GET /schemas/ids/{next(unread_ids)}"),
-        "an id's versions": lambda: api(f"GET /schemas/ids/{pick.randint(1, size)}/versions"),
-        "a subject's versions": lambda: api(f"GET /subjects/{short()}/versions"),
-        "latest of the long subject": lambda: api("GET /subjects/long/versions/latest"),
-        "a page of subjects": lambda: api("GET /subjects?subjectPrefix=s&limit=50"),
-        "a page of schemas": lambda: api("GET /schemas?subjectPrefix=s&limit=50"),
-        "look up in the long subject": lambda: api("POST /subjects/long", known()),
-        "register again": lambda: api("POST /subjects/long/versions", known()),
-        "register in a short subject": lambda: api.register(short(), schema(next(fresh))),
-        "register in the long subject": lambda: api.register("long", schema(next(fresh))),
-        "register a subject": lambda: api.register(f"new{next(fresh)}", schema(next(fresh))),
+        "By id, not cached": lambda: api(f"GET /schemas/ids/{next(unread_ids)}"),
+        "An id's versions": lambda: api(f"GET /schemas/ids/{pick.randint(1, size)}/versions"),
+        "A subject's versions": lambda: api(f"GET /subjects/{short()}/versions"),
+        "Latest of the long subject": lambda: api("GET /subjects/long/versions/latest"),
+        "A page of subjects": lambda: api("GET /subjects?subjectPrefix=s&limit=50"),
+        "A page of schemas": lambda: api("GET /schemas?subjectPrefix=s&limit=50"),
+        "Look up in the long subject": lambda: api("POST /subjects/long", known()),
+        "Register again": lambda: api("POST /subjects/long/versions", known()),
+        "Register in a short subject": lambda: api.register(short(), schema(next(fresh))),
+        "Register in the long subject": lambda: api.register("long", schema(next(fresh))),
+        "Register a subject": lambda: api.register(f"new{next(fresh)}", schema(next(fresh))),
     }
 
 
-def milliseconds(operation: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    operation()
-    return (time.perf_counter() - started) * 1000
-
-
-def cpu_seconds(server: Child) -> float:
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def start_up(database_url: str) -> tuple[float, float]:
-    """CPU milliseconds until the server listens, and its megabytes then."""
+def start_up(database_url: str) -> dict[str, float]:
     with Server("registry", "--database", database_url) as server:
-        pages = int(Path(f"/proc/{server.process.pid}/statm").read_text().split()[1])
-        return cpu_seconds(server) * 1000, pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+        return {
+            "Start-up, CPU ms": cpu_seconds(server.process) * 1000,
+            "Memory at start, MB": megabytes(server.process),
+        }
 
 
-def costs(database_urls: list[str], servers: list[Server]) -> dict[str, list[float]]:
-    """Medians for each size. The sizes take turns, so that a busy machine slows both alike."""
-    suites = [operations(Api(server.url), size) for server, size in zip(servers, SIZES, strict=True)]
-    samples = {
-        f"{name} (ms)": [[milliseconds(suite[name]) for suite in suites] for _ in range(ROUNDS)]
-        for name in suites[0]
-    }
-    starts = [[start_up(url) for url in database_urls] for _ in range(STARTS)]
-    samples["start-up (CPU ms)"] = [[cpu for cpu, _ in turn] for turn in starts]
-    samples["memory at start (MB)"] = [[memory for _, memory in turn] for turn in starts]
-    return {name: list(map(statistics.median, zip(*turns, strict=True))) for name, turns in samples.items()}
+def medians(turns: list[list[dict[str, float]]]) -> list[dict[str, float]]:
+    """Of each cost at each size. The sizes take turns, so that a busy machine slows both alike."""
+    return [
+        {name: statistics.median(turn[name] for turn in size) for name in size[0]}
+        for size in zip(*turns, strict=True)
+    ]
 
 
-def rate(server: Child, url: str) -> float:
-    """Requests per second of the server's CPU time."""
-    before = cpu_seconds(server)
-    load = ["wrk", "-t1", "-c32", "-d2s", f"{url}/schemas/ids/1"]
-    report = subprocess.run(load, capture_output=True, text=True, check=True).stdout
-    requests = re.search(r"(\d+) requests in", report)
-    assert requests and "Non-2xx" not in report, report
-    return int(requests[1]) / (cpu_seconds(server) - before)
-
-
-def share_of_empty_handler(server: Server) -> list[float]:
-    port = free_port()
-    with Child([sys.executable, "-c", EMPTY_SERVER, port]) as empty:
-        empty.wait_until(lambda: is_listening(port))
-        return [
-            rate(server, server.url) / rate(empty, f"http://127.0.0.1:{port}") for _ in range(LOAD_ROUNDS)
-        ]
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--postgres", action="store_true", help="use PostgreSQL in place of SQLite")
+def costs(title: str, urls: list[str]) -> Table:
     with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        urls = [f"sqlite:///{folder}/{size}.db" for size in SIZES]
-        if parser.parse_args().postgres:
-            postgres = PostgresServer(folder)
-            stack.callback(postgres.stop, signal.SIGQUIT)
-            urls = [postgres.create_database() for _ in SIZES]
+        suites = []
         for url, size in zip(urls, SIZES, strict=True):
             fill(url, size)
-        servers = [stack.enter_context(Server("registry", "--database", url)) for url in urls]
-        medians = costs(urls, servers)
-        shares = share_of_empty_handler(servers[-1])
-    print(f"{'versions stored':<36}{SIZES[0]:>10,}{SIZES[1]:>10,}{'ratio':>8}")
-    for name, (small, large) in medians.items():
-        print(f"{name:<36}{small:>10.2f}{large:>10.2f}{large / small:>8.2f}")
-    share = statistics.median(shares)
-    print(f"\nby id, cached: {share:.2f} of an empty handler's rate ({min(shares):.2f} to {max(shares):.2f})")
-    return int(share < 0.7 or any(large > 2 * small for small, large in medians.values()))
+            suites.append(
+                operations(Api(stack.enter_context(Server("registry", "--database", url)).url), size)
+            )
+        waits = medians(
+            [
+                [
+                    {f"{name}, ms": milliseconds(request) for name, request in suite.items()}
+                    for suite in suites
+                ]
+                for _ in range(REQUESTS)
+            ]
+        )
+    starts = medians([[start_up(url) for url in urls] for _ in range(STARTS)])
+    columns = [wait | start for wait, start in zip(waits, starts, strict=True)]
+    return growth(f"{title}, by versions stored", SIZES, columns, ALLOWED_GROWTH)
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def measure(_: Stage) -> list[Table]:
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        on_sqlite = costs("SQLite", [f"sqlite:///{folder}/{size}.db" for size in SIZES])
+        postgres = PostgresServer(folder)
+        stack.callback(postgres.stop, signal.SIGQUIT)
+        return [on_sqlite, costs("PostgreSQL", [postgres.create_database() for _ in SIZES])]

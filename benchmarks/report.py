@@ -55,6 +55,16 @@ class Table:
         return "\n".join([header, "|---" * len(self.header) + "|", *rows])
 
 
+def growth(title: str, counts: Sequence[int], columns: Sequence[dict[str, float]], most: float) -> Table:
+    """Each cost at a small and at a large count, and the most that their ratio should be."""
+    few, many = columns
+    rows = {
+        name: [Figure([few[name]]), Figure([many[name]]), Figure([many[name] / few[name]], at_most=most)]
+        for name in few
+    }
+    return Table([title, *(f"{count:,}" for count in counts), "Ratio"], rows)
+
+
 def number(value: float) -> str:
     return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
 

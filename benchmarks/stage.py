@@ -68,7 +68,8 @@ class Stage(ExitStack):
     seconds: float = 0.3
     """Roughly the CPU time of one side in one round."""
     formats: Sequence[Format] = FORMATS
-    contracts: int = 1000
+    scale: float = 1
+    """Shrinks the numbers of contracts, versions, letters and lines, for a quick trial."""
     peer_python: Path = PEER_PYTHON
     seal_key: str = field(default_factory=generate_key)
 
@@ -78,6 +79,9 @@ class Stage(ExitStack):
     @property
     def titles(self) -> list[str]:
         return [form.title for form in self.formats]
+
+    def scaled(self, count: int) -> int:
+        return max(2, round(count * self.scale))
 
     @cached_property
     def broker(self) -> Topics:
