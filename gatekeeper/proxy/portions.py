@@ -9,6 +9,7 @@ from gatekeeper.proxy.call import Call
 from gatekeeper.proxy.splitting import weight
 
 _PORTIONS_OF_THE_LARGEST_REQUEST = 4
+_VIOLATIONS_IN_FULL = 50_000
 
 
 def in_portions(call: Call, parts: Sequence[bytes]) -> list[range]:
@@ -34,6 +35,7 @@ async def publish_portions(
                 raise Overloaded("Kafka did not confirm earlier events of this request; try again shortly")
             call.uncounted = len(portion)
             results += await call.publish_all(await read(portion))
+            _abridge(results)
         except GatekeeperError as error:
             unsent = call.uncounted = portions[-1].stop - portion.start
             if not results:
@@ -41,3 +43,14 @@ async def publish_portions(
             await call.count_as_refused(error)
             return results + [error.copy()] * unsent
     return results
+
+
+def _abridge(results: list[Result]) -> None:
+    """Two megabytes of events can have a million violations. Their dead letters keep them all."""
+    told = 0
+    for result in results:
+        if (
+            isinstance(result, GatekeeperError)
+            and (told := told + len(result.violations)) > _VIOLATIONS_IN_FULL
+        ):
+            result.violations = result.violations[:1]
