@@ -53,6 +53,8 @@ class Shape:
     description: str = ""
     size: int | None = None
     """How many bytes every value has, where the type fixes that."""
+    variants: tuple["Shape", ...] = ()
+    """The forms of which text must fit one, where the schema gives alternatives."""
 
     def __repr__(self) -> str:
         return f"Shape({self.label or self.kind}{'?' if self.nullable else ''})"

@@ -2,18 +2,25 @@
 
 import dataclasses
 import sys
+from collections import deque
 from collections.abc import Mapping
+from datetime import date, datetime
+from decimal import Decimal
 from enum import Enum
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
-from pydantic import BaseModel, RootModel
+from pydantic import AnyUrl, BaseModel, RootModel
 
-_PLAIN_TYPES = frozenset({type(None), bool, int, float, str, bytes, list, dict})
+_KEPT = frozenset({type(None), bool, int, float, str, bytes, list, dict, Decimal, UUID, date, datetime})
+_AS_TEXT = (AnyUrl, PurePath, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 
 
 def unwrap(value: Any) -> Any:
     """One level of a model, dataclass, message, enum or container as a built-in type. The rest is kept."""
-    if type(value) in _PLAIN_TYPES:
+    if type(value) in _KEPT:
         return value
     if isinstance(value, Enum):
         return unwrap(value.value)
@@ -26,7 +33,7 @@ def unwrap(value: Any) -> Any:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, list | tuple | set | frozenset | deque):
         return list(value)
     if _is_protobuf_message(value):
         from registry.formats.protobuf.messages import message_to_value
@@ -50,4 +57,4 @@ def _builtin_scalar(value: Any) -> Any:
         return float(value)
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value)
-    return value
+    return str(value) if isinstance(value, _AS_TEXT) else value

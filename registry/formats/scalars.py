@@ -57,7 +57,8 @@ def wrong_type(expected: str, value: object) -> Mismatch:
 
 @lru_cache(maxsize=64)
 def _type_name(found: type) -> str:
-    return next((name for kind, name in _TYPE_NAMES if issubclass(found, kind)), "an unsupported type")
+    names = (name for kind, name in _TYPE_NAMES if issubclass(found, kind))
+    return next(names, f"the unsupported type {found.__module__}.{found.__name__}")
 
 
 def to_text(value: object) -> str:

@@ -1,8 +1,12 @@
 """One fault has one code, path and message, whatever the format."""
 
 import json
+from collections import deque
+from ipaddress import IPv4Address
+from pathlib import PurePosixPath
 
 import pytest
+from pydantic import HttpUrl, SecretStr, create_model
 
 from registry.formats import CodecOptions, SchemaSource, parse_schema
 from registry.violations import InvalidEvent
@@ -86,6 +90,24 @@ def violations(schema_type, text, event):
 )
 def test_a_fault_reads_alike(schema_type, fields, expected):
     assert violations(schema_type, TEXTS[schema_type], {"order_id": "a"} | fields) == [expected]
+
+
+@pytest.mark.parametrize("schema_type", TEXTS)
+@pytest.mark.parametrize(
+    ("kind", "text"), [(HttpUrl, "https://example.com/"), (IPv4Address, "10.0.0.1"), (PurePosixPath, "/a/b")]
+)
+def test_a_model_is_sent_like_its_json(schema_type, kind, text):
+    part = create_model("Part", order_id=kind)
+    model = create_model("Order", order_id=kind, parts=deque[part])
+    event = {"order_id": text, "parts": [{"order_id": text}]}
+    encode = parse_schema(SchemaSource(schema_type, TEXTS[schema_type])).codec(CodecOptions()).encode
+    assert encode(model(**event)) == encode(event)
+
+
+@pytest.mark.parametrize("schema_type", TEXTS)
+def test_an_unsupported_type_is_named(schema_type):
+    [found] = violations(schema_type, TEXTS[schema_type], {"order_id": SecretStr("hidden")})
+    assert found.endswith(", got the unsupported type pydantic.types.SecretStr")
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,13 @@ async def test_tombstones_are_opt_in_and_need_a_key(tmp_path):
     assert [(record.key, record.value) for record in gate.published] == [(b"a", None)]
 
 
+async def test_a_message_of_no_bytes_is_not_a_tombstone(tmp_path):
+    (tmp_path / "m.proto").write_text('syntax = "proto3"; message M { int32 n = 1; }')
+    gate = FakeGatekeeper(write_contract(tmp_path, schema="m.proto", framing="none", tombstones=True))
+    await gate.publish_many("orders", [Event(event, key="a") for event in ({}, {"n": 0}, None)])
+    assert [record.value for record in gate.published] == [b"", b"", None]
+
+
 async def test_the_key_is_taken_after_pii_treatment_and_a_tombstone_finds_it(tmp_path):
     folder = write_contract(tmp_path, key="order_id", tombstones=True, pii={"order_id": "hash"})
     gate = FakeGatekeeper(folder, hash_key=HASH_KEY)

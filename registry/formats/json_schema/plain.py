@@ -4,12 +4,8 @@ import sys
 from base64 import b64encode
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
-from pathlib import PurePath
 from typing import Any, NamedTuple
 from uuid import UUID
-
-from pydantic import AnyUrl
 
 from registry.formats import scalars
 from registry.formats.json_text import MOST_PLACES, Pointer, is_too_fine
@@ -19,7 +15,6 @@ from registry.formats.wording import as_key
 from registry.times import NANOS_PER_SECOND, format_instant, span_nanos
 from registry.violations import Code
 
-_AS_TEXT = (str, UUID, AnyUrl, PurePath, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 _LARGEST = int(sys.float_info.max)
 _SURELY_IN_RANGE = 1e18
 
@@ -68,8 +63,8 @@ def to_plain(event: Any, room: int, faults: list[Fault], path: Pointer = ()) -> 
 def _scalar(value: Any) -> Any:
     if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, _AS_TEXT):
-        return scalars.to_text(str(value))
+    if isinstance(value, str | UUID):
+        return scalars.to_text(value)
     if isinstance(value, int | float | Decimal):
         return _number(value)
     if isinstance(value, datetime):

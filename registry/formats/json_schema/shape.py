@@ -98,6 +98,8 @@ class _Builder:
             shape.symbols = tuple(dict.fromkeys(map(int, symbols) if name == "integer" else symbols))
         if name == "string" and (text_format := _common(cases, "format")):
             shape.format, shape.label = text_format, f"string({text_format})"
+        if name == "string" and len(cases) > 1:
+            shape.variants = tuple(self._option(name, [case]) for case in cases)
         return shape
 
     def _describe_object(self, shape: Shape, cases: list[Case]) -> None:
