@@ -1,12 +1,14 @@
 """Rules for what a list of columns promises and its schema does not."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from typing import Any
 
 from registry.contracts.columns import BOUNDS, Column, walk_columns
 from registry.contracts.nodes import Node
 from registry.errors import InputError
+from registry.formats.scalars import Mismatch, to_float32
 from registry.paths import EACH, FieldPath, alternatives, path_text, resolve
 from registry.rules import field_reference, literal
 from registry.shapes import Kind, Shape
@@ -117,14 +119,14 @@ def _rules(
         if column.is_temporal and keyword in BOUNDS:
             yield keyword, limit, on_field(_time_bound(column, shape, BOUNDS[keyword], limit))
         elif not in_schema and limit.plain() not in (shape.constraints.get(keyword), shape.format):
-            yield keyword, limit, on_field(_limit(column, keyword, limit))
+            yield keyword, limit, on_field(_limit(column, shape, keyword, limit))
 
 
 def _within(symbols: tuple[Any, ...], allowed: list[Any]) -> bool:
     return bool(symbols) and all(symbol is None or symbol in allowed for symbol in symbols)
 
 
-def _limit(column: Column, keyword: str, limit: Node) -> str | None:
+def _limit(column: Column, shape: Shape, keyword: str, limit: Node) -> str | None:
     if keyword == "pattern":
         return f"this.matches({literal(limit.text())})"
     if keyword == "format":
@@ -132,12 +134,20 @@ def _limit(column: Column, keyword: str, limit: Node) -> str | None:
     if keyword == "uniqueItems":
         return "this.all(item, this.exists_one(other, other == item))"
     if keyword in BOUNDS:
-        return f"this {BOUNDS[keyword]} {literal(limit.number())}"
+        return f"this {BOUNDS[keyword]} {literal(_as_stored(limit.number(), shape))}"
     if keyword in _SIZES and column.type != "record":
         return f"size(this) {_SIZES[keyword]} {limit.number()}"
     if keyword == "multipleOf" and column.type in ("int", "long") and isinstance(limit.number(), int):
         return f"this % {limit.number()} == 0"
     return None
+
+
+def _as_stored(bound: Any, shape: Shape) -> Any:
+    """A 32-bit float holds 0.7 as a little less, which must still meet `minimum: 0.7`."""
+    if shape.label == "float" and not isinstance(bound, int):
+        with suppress(Mismatch):
+            return to_float32(bound)
+    return bound
 
 
 def _time_bound(column: Column, shape: Shape, operator: str, limit: Node) -> str | None:

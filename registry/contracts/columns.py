@@ -3,13 +3,17 @@
 Native field lists, ODCS properties and LakeLogic models are all read into columns.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from registry.contracts.nodes import Node
+from registry.formats import CodecOptions, SchemaSource, parse_schema
+from registry.formats.interface import Codec
 from registry.paths import EACH, FieldPath
+from registry.violations import InvalidEvent
 
 _AVRO_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SIZED_TYPE = re.compile(r"([a-z_][a-z_0-9 ]*?)\s*(?:\(\s*([0-9]{1,9})\s*(?:,\s*([0-9]{1,9})\s*)?\))?")
@@ -189,6 +193,25 @@ def _avro_field(column: Column, record: str) -> Node:
     if column.aliases:
         entry["aliases"] = column.aliases
     if column.default is not None or not column.required:
-        is_text = column.type in ("string", "enum") and column.default
-        entry["default"] = column.default.text() if is_text and column.default else column.default
+        entry["default"] = _avro_default(column, column.default) if column.default else None
     return column.node.derive(entry)
+
+
+def _avro_default(column: Column, given: Node) -> Node:
+    """It is written as in an event. Avro would take a decimal's `'0.00'` for its four bytes."""
+    if column.type in ("string", "enum"):
+        return given.derive(given.text())
+    if column.type != "decimal" and not column.is_temporal:
+        return given
+    logical = _avro_type(column, column.name)
+    try:
+        with given.blamed():
+            stored = _codec(logical["type"]).decode(_codec(logical).encode(given.plain())[1])
+    except InvalidEvent as error:
+        cause = f"the default of the field '{column.name}' does not fit: {error.violations[0].message}"
+        raise given.error(cause) from None
+    return given.derive(stored.decode("latin-1") if isinstance(stored, bytes) else stored)
+
+
+def _codec(avro_type: Any) -> Codec:
+    return parse_schema(SchemaSource("AVRO", json.dumps(avro_type))).codec(CodecOptions())

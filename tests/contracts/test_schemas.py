@@ -1,9 +1,12 @@
 import json
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
 
 import pytest
 
 from registry.contracts.loading import load_contract
 from registry.contracts.model import Contract
+from registry.validation import Validator
 from tests.support.contract_files import HEAD, failures, load, refusal
 from tests.support.shared import shared_path
 
@@ -170,6 +173,39 @@ def test_a_field_list_becomes_avro_and_rules(tmp_path, change, failed):
     contract = load(tmp_path, HEAD + FIELD_LIST)
     assert (contract.schema_source.type, contract.not_enforced) == ("AVRO", ())
     assert failures(contract, {"id": "0b9f6a52-7c1e-4d3a-9e55-2f8a1c6d4b70", "total": 1} | change) == failed
+
+
+@pytest.mark.parametrize(
+    ("kind", "default", "filled"),
+    [
+        ("decimal(12,2)", "'0.00'", Decimal("0.00")),
+        ("decimal(12,2)", "-19.9", Decimal("-19.90")),
+        ("date", "2024-01-31", date(2024, 1, 31)),
+        ("time", "12:30:00", time(12, 30)),
+        ("timestamp", "1970-01-02T00:00:00Z", datetime(1970, 1, 2, tzinfo=UTC)),
+        ("timestamp", "0", datetime(1970, 1, 1, tzinfo=UTC)),
+        ("string", "1.10", "1.10"),
+    ],
+)
+@pytest.mark.parametrize("required", [True, False])
+def test_a_listed_fields_default_is_written_as_in_an_event(tmp_path, kind, default, filled, required):
+    field = f"{{name: f, type: '{kind}', default: {default}, required: {required}}}"
+    contract = load(tmp_path, f"{HEAD}schema: {{fields: [{field}]}}")
+    assert Validator(contract).encode({})[0] == {"f": filled}
+
+
+def test_a_listed_default_that_would_be_rounded_is_refused(tmp_path):
+    schema = "schema:\n  name: Named\n  fields:\n  - {name: f, type: 'decimal(4,2)', default: 1.234}"
+    assert refusal(tmp_path, HEAD + schema) == (
+        "c.yaml:7: the default of the field 'f' does not fit: expected a decimal with at most 2 places"
+    )
+
+
+def test_a_floats_bounds_are_rounded_as_its_values_are(tmp_path):
+    field = "{name: f, type: float, minimum: 0.7, exclusiveMaximum: 1.3}"
+    contract = load(tmp_path, f"{HEAD}schema: {{fields: [{field}]}}")
+    verdicts = [failures(contract, {"f": number}) for number in (0.69999, 0.7, 1.29999, 1.3)]
+    assert verdicts == [["f_minimum"], [], [], ["f_exclusiveMaximum"]]
 
 
 def test_the_onboarding_contract_loads_unchanged():

@@ -19,7 +19,7 @@ def is_field_list(schema: Node) -> bool:
     fields = [field for field in schema.get("fields").items() if isinstance(field.value, dict)]
     return not schema.get("name") or any(
         field.mapping().keys() & _OWN_KEYS
-        or str(field.get("type").value) in TYPE_NAMES.keys() - _AVRO_PRIMITIVES
+        or str(field.get("type").value).partition("(")[0] in TYPE_NAMES.keys() - _AVRO_PRIMITIVES
         for field in fields
     )
 

@@ -30,6 +30,7 @@ _KINDS = {
     "window": ("field", *_MEASURES),
 }
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
+_NULL_TESTS = ("this!=null", "null!=this")
 _FILLER = frozenset({"this", "message", "and", "or", "is", "in", "not", "null", "true", "false"})
 
 
@@ -68,6 +69,11 @@ class RuleReader:
 
     def _check(self, written: RuleSection, _: Node) -> Rule:
         check = written.check or ""
+        if written.field and "".join(check.split()) in _NULL_TESTS:
+            raise RuleError(
+                "this could never fail, as a rule with a 'field' is skipped where that is null; "
+                f"write 'assertion: no_nulls({written.field})'"
+            )
         name = _name_for(check, written.field)
         return CheckRule(name=name, check=check, field=written.field, on_failure=written.on_failure)
 

@@ -19,7 +19,10 @@ def with_sections(document: Node, files: Files) -> tuple[Node, list[Path]]:
         if not isinstance(entry.value, str):
             return entry
         if not entry.value.lower().endswith(YAML_SUFFIXES):
-            raise entry.error(f"{key}: expected keys and values, or the name of a YAML file that holds them")
+            cause = f"{key}: expected keys and values, or the name of a YAML file that holds them"
+            raise entry.error(
+                f"{cause}; a rule starts with 'check:' or 'sql:'" if key == "quality" else cause
+            )
         with entry.blamed(key):
             path = existing(files, entry.file, entry.value)
         named.append(path)

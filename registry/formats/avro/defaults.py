@@ -1,5 +1,6 @@
 """Field defaults, checked against their types and turned into checked values."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from registry.formats.avro.leaves import PRIMITIVES
 from registry.formats.avro.types import AvroType, Collection, Record, RecordField, Scalar, Union
 from registry.formats.scalars import Mismatch, wrong_type
 from registry.limits import Limits
+from registry.shapes import Kind
 from registry.violations import Code
 
 _JSON_TYPES: dict[str, tuple[type, ...]] = {
@@ -18,6 +20,8 @@ _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "double": (int, float),
 }
 _NON_FINITE = ("NaN", "Infinity", "-Infinity")
+# Legal bytes, but "0" is then 0.48, and "0.00" eight million.
+_SPELT_NUMBER = re.compile(r"0|-?[0-9]+\.[0-9]+")
 _MAX_VALUES = 500_000
 
 
@@ -100,6 +104,9 @@ class _Converter:
 
     def _scalar(self, node: Scalar, given: Any) -> Any:
         stored = _stored(node, given)
+        if node.leaf.kind is Kind.DECIMAL and _SPELT_NUMBER.fullmatch(given):
+            self.unusable = f'Avro reads "{given}" as bytes, and so as another number; zero is "\\u0000"'
+            return stored
         try:
             return node.leaf.load(stored)
         except Mismatch as mismatch:

@@ -124,6 +124,14 @@ def test_a_legal_default_that_no_event_may_hold_is_reported_and_never_written(av
     assert violations(codec(document).encode, {}) == [("$.f", code)]
 
 
+@pytest.mark.parametrize("text", ["0", "0.00", "-1.5"])
+def test_a_decimals_default_in_digits_is_not_published_as_another_number(text):
+    document = record(f=(decimal(12, 2), text))
+    assert f'Avro reads "{text}" as bytes' in schema(document).not_enforced[0]
+    assert violations(codec(document).encode, {}) == [("$.f", "wrong_type")]
+    assert str(codec(record(f=(decimal(12, 2), "2"))).encode({})[0]["f"]) == "0.50"
+
+
 def test_dataclasses_models_and_enums_may_stand_anywhere():
     class Colour(enums.Enum):
         RED = 1
