@@ -15,6 +15,7 @@ from tests.support.contracts import write_contract
 from tests.support.registries import LocalRegistry
 
 INTEGER = {"type": "integer"}
+LOOSE = r"^[\w-\.]+@[\w-]+$"
 
 
 def holding(**properties):
@@ -44,19 +45,39 @@ CASES = {
         {"s.json": {"$id": "file:///schemas/s.json"} | holding(d=ref("d.json")), "d.json": INTEGER},
         {"d": 1},
     ),
-    "a-loose-hyphen": ({"s.json": holding(a={"pattern": r"^[\w-\.]+@[\w-]+$"})}, {"a": "a-b.c@d"}),
+    "a-loose-hyphen": (
+        {
+            "s.json": holding(
+                a={"pattern": LOOSE}, b={"const": LOOSE}, c={"patternProperties": {LOOSE: INTEGER}}
+            )
+        },
+        {"a": "a-b.c@d", "b": LOOSE, "c": {"a@b": 1}},
+    ),
     "a-diamond-of-types": (
         {"s.avsc": record("S", a="A", b="B"), "a.avsc": record("A", b="B"), "b.avsc": record("B", n="long")},
         {"a": {"b": {"n": 2**63 - 1}}, "b": {"n": -1}},
     ),
     "bare-bytes": ({"s.avsc": "bytes"}, bytes(range(200))),
 }
+# Both files go into the subject `t.json`, which only a push lets differ.
+PUSHED_CASES = {
+    "one-name-for-two-files": (
+        {
+            "s.json": holding(a=ref("inner/a.json"), t=ref("t.json")),
+            "inner/a.json": holding(t=ref("t.json")),
+            "inner/t.json": INTEGER,
+            "t.json": {"type": "string"},
+        },
+        {"a": {"t": 1}, "t": "text"},
+    ),
+}
 
 
 @pytest.mark.parametrize("source", ["registry", "folder", "folder that was pushed"])
 async def test_events_are_read_back_equal(tmp_path, source):
     folder = tmp_path / "contracts"
-    for topic, (files, _) in CASES.items():
+    cases = CASES if source == "folder" else CASES | PUSHED_CASES
+    for topic, (files, _) in cases.items():
         write(folder / topic, {name: json.dumps(schema) for name, schema in files.items()})
         write_contract(folder / topic, topic, schema=next(iter(files)))
 
@@ -65,11 +86,11 @@ async def test_events_are_read_back_equal(tmp_path, source):
             await registry.push(folder)
         contracts = None if source == "registry" else folder
         async with Gatekeeper(registry_url=registry.url, contracts=contracts, metrics_registry=None) as gate:
-            records = {topic: await gate.prepare(topic, event) for topic, (_, event) in CASES.items()}
+            records = {topic: await gate.prepare(topic, event) for topic, (_, event) in cases.items()}
 
         client = SchemaRegistryClient({"url": registry.url})
         avro, json_schema = AvroDeserializer(client), JSONDeserializer(None, schema_registry_client=client)
-        for topic, (files, event) in CASES.items():
+        for topic, (files, event) in cases.items():
             deserialize = avro if "s.avsc" in files else json_schema
             context = SerializationContext(topic, MessageField.VALUE)
             assert await asyncio.to_thread(deserialize, records[topic].value, context) == event

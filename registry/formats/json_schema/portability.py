@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from registry.errors import SchemaError
@@ -14,7 +15,7 @@ from registry.formats.json_schema import patterns
 from registry.formats.json_schema.documents import Document, Subschema, absolute
 from registry.formats.json_schema.drafts import DRAFTS, LATEST_DRAFT
 
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_STRING = re.compile(r'("pattern"\s*:\s*)?("(?:[^"\\]|\\.)*+")(\s*:)?')
 _EXACT_URIS = frozenset(draft.uri.rstrip("#") for draft in DRAFTS)
 
 
@@ -29,10 +30,15 @@ def _with_escaped_hyphens(source: SchemaSource) -> SchemaSource:
     if "\\\\" in text:
         written = {p for each in Document(text).subschemas.values() for p in _patterns(_keywords(each))}
         mended = {p: json.dumps(patterns.repaired(p)) for p in written if patterns.repaired(p) != p}
-        if mended:
-            text = _STRING.sub(lambda string: mended.get(json.loads(string[0]), string[0]), text)
+        text = _STRING.sub(partial(_mend, mended), text) if mended else text
     references = (Reference(each.name, _with_escaped_hyphens(each.source)) for each in source.references)
     return replace(source, text=text, references=tuple(references))
+
+
+def _mend(mended: dict[str, str], string: re.Match[str]) -> str:
+    """Only a key or the value of `pattern`: the same text in an `enum` or a `default` is data."""
+    keyword, text, colon = string.groups("")
+    return keyword + (mended.get(json.loads(text), text) if keyword or colon else text) + colon
 
 
 def _by_full_address(source: SchemaSource) -> tuple[Reference, ...]:
@@ -77,7 +83,12 @@ def python_pitfalls(source: SchemaSource, name: str | None = None) -> Iterator[S
 def _reads_otherwise(subschema: Subschema) -> bool:
     keywords = _keywords(subschema)
     ignored = keywords.keys() - subschema.document.draft.in_force(keywords).keys()
-    return isinstance(keywords.get("items"), list) or not LATEST_DRAFT.assertions.isdisjoint(ignored)
+    return (
+        isinstance(keywords.get("items"), list)
+        or any(isinstance(keywords.get(f"exclusive{bound}"), bool) for bound in ("Minimum", "Maximum"))
+        or bool(str(keywords.get("$id", "")).partition("#")[2])
+        or not LATEST_DRAFT.assertions.isdisjoint(ignored)
+    )
 
 
 def _python_compiles(pattern: str) -> bool:
