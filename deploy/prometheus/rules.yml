@@ -99,6 +99,7 @@ groups:
 
       # Counts over five minutes. A gate opens a topic on its first event, so a young counter may be far from 0
       # on its first scrape, which increase() would miss. All that such a counter holds is recent.
+      # After a reset, increase() misses nothing, and also has what the run before it counted.
 
       - record: gatekeeper:counters:young
         expr: last_over_time(gatekeeper_counting_since_timestamp_seconds[5m]) > time() - 300
@@ -106,35 +107,40 @@ groups:
       - record: gatekeeper:events:increase5m
         expr: |
           sum by (topic, contract, outcome) (
-            (last_over_time(gatekeeper_events_total[5m]) and ignoring (outcome) gatekeeper:counters:young)
+            last_over_time(gatekeeper_events_total[5m]) and ignoring (outcome) gatekeeper:counters:young
+              unless resets(gatekeeper_events_total[5m]) > 0
             or increase(gatekeeper_events_total[5m])
           )
 
       - record: gatekeeper:violations:increase5m
         expr: |
           sum by (topic, contract, rule, action) (
-            (last_over_time(gatekeeper_violations_total[5m]) and ignoring (rule, action) gatekeeper:counters:young)
+            last_over_time(gatekeeper_violations_total[5m]) and ignoring (rule, action) gatekeeper:counters:young
+              unless resets(gatekeeper_violations_total[5m]) > 0
             or increase(gatekeeper_violations_total[5m])
           )
 
       - record: gatekeeper:late_events:increase5m
         expr: |
           sum by (topic, contract) (
-            (last_over_time(gatekeeper_late_events_total[5m]) and gatekeeper:counters:young)
+            last_over_time(gatekeeper_late_events_total[5m]) and gatekeeper:counters:young
+              unless resets(gatekeeper_late_events_total[5m]) > 0
             or increase(gatekeeper_late_events_total[5m])
           )
 
       - record: gatekeeper:dead_letter_failures:increase5m
         expr: |
           sum by (topic, contract) (
-            (last_over_time(gatekeeper_dead_letter_failures_total[5m]) and gatekeeper:counters:young)
+            last_over_time(gatekeeper_dead_letter_failures_total[5m]) and gatekeeper:counters:young
+              unless resets(gatekeeper_dead_letter_failures_total[5m]) > 0
             or increase(gatekeeper_dead_letter_failures_total[5m])
           )
 
       - record: gatekeeper:uniqueness_failures:increase5m
         expr: |
           sum by (topic, contract, reason) (
-            (last_over_time(gatekeeper_uniqueness_failures_total[5m]) and ignoring (reason) gatekeeper:counters:young)
+            last_over_time(gatekeeper_uniqueness_failures_total[5m]) and ignoring (reason) gatekeeper:counters:young
+              unless resets(gatekeeper_uniqueness_failures_total[5m]) > 0
             or increase(gatekeeper_uniqueness_failures_total[5m])
           )
 

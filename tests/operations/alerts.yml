@@ -146,6 +146,25 @@ tests:
             exp_annotations: {summary: 100% of orders events fail schema (dead_letter), runbook_url: wiki}
       - {alertname: GatekeeperDeadLetterWritesFailing, eval_time: 26m}
 
+  - name: a restart hides neither what came just before it nor a count that looks unchanged
+    interval: 1m
+    input_series:
+      - *active
+      - *contact
+      - {series: 'gatekeeper_counting_since_timestamp_seconds{topic="t", contract="orders"}', values: 0x9 600x9 1200x9}
+      - {series: 'gatekeeper_events_total{topic="t", contract="orders", outcome="unknown"}', values: 0x8 3 0 1x18}
+    alert_rule_test:
+      - &unanswered
+        alertname: GatekeeperUnknownOutcomes
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {<<: *critical, outcome: unknown}
+            exp_annotations:
+              summary: Kafka did not answer in time for events on t, which it may or may not have
+              runbook_url: wiki
+      - {alertname: GatekeeperUnknownOutcomes, eval_time: 19m}
+      - {<<: *unanswered, eval_time: 20m}
+
   - name: a fast burn ends when the failures do
     interval: 1m
     input_series:
