@@ -1,5 +1,6 @@
 """Metrics as Prometheus reads them: as text, in an application's registry, or on a port of their own."""
 
+import logging
 import secrets
 import threading
 from collections.abc import Callable, Iterator
@@ -15,6 +16,8 @@ from gatekeeper.metrics.families import FAMILIES, Snapshot, current, lasting, me
 from gatekeeper.metrics.series import Metrics
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+log = logging.getLogger(__name__)
 
 
 def _new_run() -> str:
@@ -71,6 +74,7 @@ _run = _new_run()
 _lock = threading.Lock()
 _collectors: WeakKeyDictionary[CollectorRegistry, _GatesCollector] = WeakKeyDictionary()
 _served: dict[tuple[str, int], CollectorRegistry] = {}
+_served_by_parent: set[tuple[str, int]] = set()
 
 
 def render(snapshot: Snapshot) -> bytes:
@@ -91,6 +95,12 @@ def expose(metrics: Metrics, registry: CollectorRegistry) -> Callable[[], None]:
 def serve(host: str, port: int) -> CollectorRegistry:
     """The registry behind that port, which stays open for the life of the process."""
     with _lock:
+        if (host, port) in _served_by_parent:
+            log.warning(
+                "%s:%d shows the metrics of the parent process alone; give each worker its own metrics_port",
+                host,
+                port,
+            )
         if (host, port) not in _served:
             registry = CollectorRegistry()
             try:
@@ -106,5 +116,6 @@ def _start_afresh_after_fork() -> None:
     """The parent goes on reporting its own events."""
     global _lock, _run
     _lock, _run = threading.Lock(), _new_run()
+    _served_by_parent.update(_served)
     for collector in _collectors.values():
         collector.forget_all()

@@ -13,7 +13,7 @@ from tests.support.contracts import metric, order, write_contract
 from tests.support.credentials import bearer, write_auth_file
 from tests.support.deployment import program, succeeds
 from tests.support.docs import examples
-from tests.support.processes import wait_until
+from tests.support.processes import free_port, wait_until
 from tests.support.proxies import eventually
 from tests.support.registry_api import Api, bundle, contract, embedded, record
 
@@ -134,3 +134,28 @@ def test_the_manuals_contract_and_program(tmp_path, mock_kafka):
     assert metric(text, "gatekeeper_window_amount", rule="mean_age") == 30
     assert metric(text, "gatekeeper_contract_consumer", team="marketing") == 1
     succeeds(program("promtool"), "check", "metrics", input=text)
+
+
+_FORKING = """
+import logging, os, sys
+from gatekeeper import SyncGatekeeper
+logging.basicConfig(stream=sys.stdout, format="%(message)s")
+gate = SyncGatekeeper(contracts=".", bootstrap_servers=sys.argv[1], metrics_port=int(sys.argv[2]))
+gate.validate("orders", {})
+print("forking", flush=True)
+if os.fork() == 0:
+    gate.validate("orders", {})
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_a_forked_worker_is_told_that_its_parents_port_does_not_show_it(tmp_path, mock_kafka):
+    port = free_port()
+    arguments = (mock_kafka.bootstrap_servers, str(port))
+    output = succeeds(sys.executable, "-c", _FORKING, *arguments, cwd=write_contract(tmp_path))
+    assert output.splitlines() == [
+        "forking",
+        f"127.0.0.1:{port} shows the metrics of the parent process alone; "
+        "give each worker its own metrics_port",
+    ]
