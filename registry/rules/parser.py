@@ -1,6 +1,7 @@
 """CEL text to its tree."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NoReturn, TypeVar
 
 from registry.errors import RuleError
@@ -50,6 +51,7 @@ _HINTS = {
 _Item = TypeVar("_Item")
 
 
+@lru_cache(maxsize=256)  # loading, comparing and compiling each ask for the same tree
 def parse(expression: str) -> Node:
     """Raises RuleError, with the column and the cause."""
     if len(expression) > MAX_LENGTH:

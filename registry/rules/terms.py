@@ -7,11 +7,13 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from registry.paths import FieldPath
 from registry.rules.types import Type, common_type
 from registry.rules.values import EvaluationError, type_name
+
+_Filler: TypeAlias = Callable[[dict[str, object]], Any]
 
 _VARIES: Any = object()
 _INLINE = (type(None), bool, int, float, str, bytes)
@@ -80,22 +82,25 @@ def expression(template: str, /, **parts: object) -> ast.expr:
 
 def statements(template: str, /, **parts: object) -> list[ast.stmt]:
     """The template, with each part in the place of its name."""
-
-    def fill(node: Any) -> Any:
-        if isinstance(node, list):
-            return list(map(fill, node))
-        if isinstance(node, ast.Name) and node.id in parts:
-            return code_for(parts[node.id])
-        if isinstance(node, ast.AST):
-            return type(node)(**{name: fill(child) for name, child in ast.iter_fields(node)})
-        return node
-
-    return list(map(fill, _parsed(template)))
+    filled: list[ast.stmt] = _template(template)(parts)
+    return filled
 
 
 @cache
-def _parsed(template: str) -> list[ast.stmt]:
-    return ast.parse(template).body
+def _template(text: str) -> _Filler:
+    return _filler(ast.parse(text).body)
+
+
+def _filler(node: Any) -> _Filler:
+    if isinstance(node, ast.Name):
+        return lambda parts: code_for(parts[node.id]) if node.id in parts else ast.Name(node.id, node.ctx)
+    if isinstance(node, list):
+        items = list(map(_filler, node))
+        return lambda parts: [fill(parts) for fill in items]
+    if isinstance(node, ast.AST) and node._fields:
+        kind, children = type(node), [_filler(getattr(node, name)) for name in node._fields]
+        return lambda parts: kind(*[fill(parts) for fill in children])
+    return lambda _: node
 
 
 def define(parameters: Sequence[str], body: list[ast.stmt]) -> Callable[..., Any]:
