@@ -37,6 +37,8 @@ class Graph:
         self._nodes: dict[Subschema, dict[Scope, Node]] = {}
         self._unfilled: deque[tuple[Node, Subschema, Scope]] = deque()
         self._notes: dict[str, None] = {}
+        self._patterns: set[str] = set()
+        self._room_for_patterns = patterns.MOST_COMPILED_BYTES
         self.root = self._build(library.main.root)
         self.nodes = reachable([self.root], Node.children)
         # Definitions that only other schemas will use must be sound too.
@@ -86,7 +88,7 @@ class Graph:
             keywords["allOf"] = parts + keywords.get("allOf", [])
         modernise(keywords)
         self._settle_format(keywords, subschema)
-        _repair_patterns(keywords, subschema)
+        self._settle_patterns(keywords, subschema)
         node.keywords = keywords
         node.annotations = {name: written[name] for name in ANNOTATIONS if name in written}
         for keyword in written:
@@ -107,6 +109,34 @@ class Graph:
         del keywords["format"]
         if name not in FORMATS:
             self._note(subschema, "format", f"the format '{name}' is unknown{self._hint(name, FORMATS)}")
+
+    def _settle_patterns(self, keywords: dict[str, Any], subschema: Subschema) -> None:
+        if "pattern" in keywords:
+            keywords["pattern"] = self._usable(keywords["pattern"], subschema, "pattern")
+        if "patternProperties" in keywords:
+            members: dict[str, Node] = {}
+            for written, member in keywords["patternProperties"].items():
+                pattern = self._usable(written, subschema, "patternProperties", written)
+                members[pattern] = (
+                    Node({"allOf": [members[pattern], member]}) if pattern in members else member
+                )
+            keywords["patternProperties"] = members
+
+    def _usable(self, written: str, subschema: Subschema, *steps: str) -> str:
+        pattern = patterns.repaired(written)
+        if pattern not in self._patterns:
+            self._patterns.add(pattern)
+            size = patterns.compiled_size(pattern)
+            if size is None:
+                raise subschema.error(f"'{pattern}' is not a regular expression, or is too large", *steps)
+            self._room_for_patterns -= size
+            if self._room_for_patterns < 0:
+                cause = (
+                    f"the schema's patterns compile to more than {patterns.MOST_COMPILED_BYTES:,} bytes; "
+                    "put long counts such as {1,500} in 'maxLength'"
+                )
+                raise subschema.error(cause, *steps)
+        return pattern
 
     def _why_ignored(self, keyword: str, subschema: Subschema) -> str:
         draft = subschema.document.draft
@@ -134,23 +164,6 @@ class Graph:
     def _note(self, subschema: Subschema, keyword: str, why: str) -> None:
         place = (subschema.document.name or "") + pointer_text((*subschema.pointer, keyword))
         self._notes[f"{place}: {why}"] = None
-
-
-def _repair_patterns(keywords: dict[str, Any], subschema: Subschema) -> None:
-    def usable(pattern: str, *steps: str) -> str:
-        pattern = patterns.repaired(pattern)
-        if not patterns.compiles(pattern):
-            raise subschema.error(f"'{pattern}' is not a regular expression, or is too large", *steps)
-        return pattern
-
-    if "pattern" in keywords:
-        keywords["pattern"] = usable(keywords["pattern"], "pattern")
-    if "patternProperties" in keywords:
-        members: dict[str, Node] = {}
-        for written, member in keywords["patternProperties"].items():
-            pattern = usable(written, "patternProperties", written)
-            members[pattern] = Node({"allOf": [members[pattern], member]}) if pattern in members else member
-        keywords["patternProperties"] = members
 
 
 def _refuse_endless_validation(nodes: list[Node]) -> None:

@@ -10,6 +10,10 @@ LINEAR = jsonschema_rs.RegexOptions()
 # Only for comparing and sampling the schemas of stock clients. No event meets this engine.
 BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000)
 
+MOST_COMPILED_BYTES = 100_000_000
+"""For all the patterns of a schema. They are compiled in one call, and no other thread runs meanwhile."""
+_SIZES = (2_500, 10_000, 40_000, 160_000, 640_000, 2_560_000, 10_240_000)  # up to the engines' own limit
+
 _ESCAPE_OR_CLASS = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]?", re.DOTALL)
 _CLASS_PART = re.compile(r"\\[pP]\{\w*\}|\\.|.", re.DOTALL)
 _SHORTHAND = re.compile(r"\\[wWdDsSpP]")
@@ -30,25 +34,44 @@ def _escape_hyphens(character_class: str) -> str:
     return "".join(parts)
 
 
-@lru_cache(maxsize=4096)
-def _matcher(pattern: str, *, linear: bool) -> Callable[[str], bool] | None:
-    engine = LINEAR if linear else BACKTRACKING
+def _compile(
+    pattern: str, engine: jsonschema_rs.RegexOptions | jsonschema_rs.FancyRegexOptions
+) -> Callable[[str], bool] | None:
     try:
         return jsonschema_rs.Draft202012Validator({"pattern": pattern}, pattern_options=engine).is_valid
     except jsonschema_rs.ValidationError:
         return None
 
 
+@lru_cache(maxsize=4096)
+def _linear_size(pattern: str) -> int | None:
+    fitting = (size for size in _SIZES if _compile(pattern, jsonschema_rs.RegexOptions(size_limit=size)))
+    return next(fitting, None)
+
+
 def is_linear(pattern: str) -> bool:
-    return _matcher(pattern, linear=True) is not None
+    return _linear_size(pattern) is not None
 
 
-def compiles(pattern: str) -> bool:
-    return is_linear(pattern) or _matcher(pattern, linear=False) is not None
+def compiled_size(pattern: str) -> int | None:
+    """In bytes, rounded up. None if it does not compile, or not within the limit."""
+    if is_linear(pattern):
+        return _linear_size(pattern)
+    pieces = 1 + pattern.count("(")  # the backtracking engine applies its limit to each by itself
+    for size in _SIZES:
+        engine = jsonschema_rs.FancyRegexOptions(size_limit=size)
+        if size * pieces <= MOST_COMPILED_BYTES and _compile(pattern, engine):
+            return size * pieces
+    return None
+
+
+@lru_cache(maxsize=128)
+def _matcher(pattern: str) -> Callable[[str], bool] | None:
+    return _compile(pattern, LINEAR if is_linear(pattern) else BACKTRACKING)
 
 
 def matches(pattern: str, text: str) -> bool:
-    matcher = _matcher(pattern, linear=True) or _matcher(pattern, linear=False)
+    matcher = _matcher(pattern)
     return matcher is not None and matcher(text)
 
 
