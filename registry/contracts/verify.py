@@ -11,6 +11,7 @@ from registry.contracts.model import CheckRule, Contract, Key, LookupRule, Rule,
 from registry.contracts.pii import check_treatments
 from registry.errors import ContractError, InputError, SchemaError
 from registry.formats import CodecOptions, Schema, SchemaSource, parse_schema
+from registry.limits import DEFAULT_LIMITS, Limits
 from registry.paths import EACH, alternatives, parse_path, resolve
 from registry.rules import Check, type_check
 from registry.shapes import Kind, Shape
@@ -31,17 +32,17 @@ _NEVER_FITS = {
 """By the kind of a field in a key's schema, the kinds of an event's field that cannot fill it."""
 
 
-def verify_contract(contract: Contract) -> None:
+def verify_contract(contract: Contract, limits: Limits = DEFAULT_LIMITS) -> None:
     """Raises ContractError for the first thing that does not fit the schema, Kafka or the gate."""
     _verify_names(contract)
     with _about(contract, "schema"):
-        schema = parse_schema(contract.schema_source)
+        schema = parse_schema(contract.schema_source, limits)
         if contract.framing == "confluent":
             _refuse_circular_files(contract.schema_source)
     _verify_codec(contract, schema)
     if contract.key is not None:
         with _about(contract, "key"):
-            _verify_key(contract.key, schema.shape)
+            _verify_key(contract.key, schema.shape, limits)
     for old, new in contract.rename.items():
         with _about(contract, f"rename.{old}"):
             _verify_rename(old, new, schema.shape)
@@ -143,13 +144,13 @@ def _verify_field(
             raise InputError(f"'{field}' is {option.label or option.kind}, and {wanted} is needed here")
 
 
-def _verify_key(key: Key, shape: Shape) -> None:
+def _verify_key(key: Key, shape: Shape, limits: Limits) -> None:
     if key.schema_source is None:
         if len(key.fields) != 1:
             raise InputError("a key is one field, or else it needs a 'schema'")
         _verify_field(shape, key.fields[0], _SCALARS, "text, a number or a time")
         return
-    schema = parse_schema(key.schema_source)
+    schema = parse_schema(key.schema_source, limits)
     schema.codec(CodecOptions(hide_names=True))
     for field in key.fields:
         _verify_field(shape, field, frozenset(Kind), "a value")

@@ -118,7 +118,7 @@ def _verified(change: Change, limits: Limits) -> Contract:
             key = key.model_copy(update={"schema_source": parse_schema(key.schema_source, limits).source})
         source = parse_schema(contract.schema_source, limits).source
         contract = contract.model_copy(update={"schema_source": source, "key": key})
-        verify_contract(contract)
+        verify_contract(contract, limits)
     if change.before is not None and not change.is_new and not compare(change.before, contract, limits):
         return _restated(change.before, contract)  # only its layout differs
     return contract

@@ -1,6 +1,7 @@
 """Whatever is sent, the answer is Confluent's 4xx body."""
 
 import gzip
+import json
 import subprocess
 from urllib.parse import quote
 
@@ -8,7 +9,7 @@ import pytest
 
 from registry.limits import Limits
 from registry.server.app import ROUTES
-from tests.support.registry_api import body_of, embedded, record, reference
+from tests.support.registry_api import body_of, bundle, contract, embedded, record, reference
 from tests.support.tools import python_program
 
 HUGE = "9" * 5000
@@ -105,6 +106,27 @@ def test_limits_on_size_and_on_chains_of_references(sqlite_url):
         refusal = api.refusal("POST /subjects/s/versions", body_of(record(), references=links))
         assert refusal["error_code"] == 42201
         assert "more than 8 deep" in refusal["message"]
+
+
+def test_the_limits_are_those_of_pushed_contracts_too(sqlite_url):
+    deep = "int"
+    for _ in range(70):
+        deep = {"type": "array", "items": deep}
+    with embedded(sqlite_url, limits=Limits(schema_bytes=2000, nesting=80)) as api:
+        api("POST /api/v1/push", bundle(contract(json.dumps(record(n=deep), separators=",:"))))
+        large = contract(record() | {"doc": "x" * 2000}, contract_id="large")
+        assert "the limit is 2,000" in api.refusal("POST /api/v1/push", bundle(large))["message"]
+
+
+def test_a_short_schema_whose_patterns_compile_to_a_great_deal_is_refused(sqlite_api):
+    def register(*patterns):
+        schema = {"properties": {f"p{place}": {"pattern": each} for place, each in enumerate(patterns)}}
+        return sqlite_api.send("POST /subjects/s/versions", body_of(schema, schemaType="JSON")).json
+
+    heavy = [rf"^(\p{{L}}+ ){{1,{count}}}$" for count in range(70, 170)]
+    assert "compile to more than 100,000,000 bytes" in register(*heavy)["message"]
+    assert "too large" in register("".join(f"(?={each})" for each in heavy))["message"]
+    assert register(*heavy[:1] * 100)["id"] == 1
 
 
 def test_references_that_multiply_are_refused_before_they_are_expanded(sqlite_api):
