@@ -1,6 +1,7 @@
 """An async client for this registry, or for any that speaks Confluent's API."""
 
 import json
+import re
 import ssl
 from base64 import b64encode
 from collections.abc import AsyncIterator, Mapping
@@ -16,6 +17,7 @@ from registry.errors import InputError
 from registry.formats import Reference, SchemaSource, SchemaType
 
 _MAX_REFERENCE_DEPTH = 64
+_CONTEXT = re.compile(r":\.[^:]*:")
 
 
 class RegistryError(InputError):
@@ -46,7 +48,7 @@ class RegistryClient:
         self.url = str(address.with_user(None)).rstrip("/")  # without credentials, so fit for messages
         self._headers = {"Accept": "application/json"}
         if token:
-            self._headers["Authorization"] = f"Bearer {token}"
+            self._headers["Authorization"] = f"Bearer {_parse_token(token)}"
         elif address.user:
             credentials = f"{address.user}:{address.password or ''}".encode()
             self._headers["Authorization"] = f"Basic {b64encode(credentials).decode()}"
@@ -134,7 +136,9 @@ class RegistryClient:
             raise RegistryError(f"schema references nest deeper than {_MAX_REFERENCE_DEPTH}")
         references = []
         for link in version.get("references") or ():
-            path = f"/subjects/{segment(link['subject'])}/versions/{link['version']}"
+            # An unqualified reference means a subject in the referrer's context.
+            context = "" if _context_of(link["subject"]) else _context_of(version.get("subject"))
+            path = f"/subjects/{segment(context + link['subject'])}/versions/{link['version']}"
             target = await self.request("GET", path, params={"deleted": "true"})
             references.append(Reference(link["name"], await self.source_of(target, depth + 1)))
         schema_type: SchemaType = version.get("schemaType") or "AVRO"
@@ -153,10 +157,17 @@ class RegistryClient:
         body = {"schema": source.text, "schemaType": source.type, "references": links}
         path = f"/subjects/{segment(subject)}"
         version = await self.find("POST", path, body=body)
+        if version is not None and self._has_strayed(subject, version):
+            version = None
         if version is None and register:
             await self.request("POST", f"{path}/versions", body=body)
             return await self.request("POST", path, body=body)
         return version
+
+    def _has_strayed(self, subject: str, version: Mapping[str, Any]) -> bool:
+        """A lookup that misses goes on to other contexts, whose ids mean other schemas in the default one."""
+        asked_for_context = _context_of(subject) or "/contexts/" in self.url
+        return bool(_context_of(version.get("subject"))) and not asked_for_context
 
     def _read_answer(self, status: int, content: bytes) -> Any:
         try:
@@ -173,7 +184,22 @@ class RegistryClient:
         raise kind(cause, status, body)
 
 
+def _context_of(subject: str | None) -> str:
+    """`:.name:`, or nothing for an unqualified subject."""
+    qualifier = _CONTEXT.match(subject or "")
+    return qualifier[0] if qualifier else ""
+
+
+def _parse_token(token: str) -> str:
+    token = token.strip()  # one that comes from a file often ends in a newline
+    if not (token.isascii() and token.isprintable()):
+        raise InputError("the registry's token holds a character that an HTTP header cannot")
+    return token
+
+
 def _parse_url(url: str) -> URL:
+    if re.search(r"[/?#].*@", url.partition("://")[2]):  # part of the secret would pass for the host
+        raise InputError("in a password in the registry's URL, write / as %2F, ? as %3F and # as %23")
     try:
         address = URL(url)
     except ValueError:
