@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from typing import IO, Any, Literal
 
 from registry.backup.file import BackupWriter
-from registry.client import RegistryClient, RegistryError, segment
+from registry.client import RegistryClient, RegistryError, RegistryUnavailable, segment
 from registry.formats import SchemaType
 from registry.store.records import Context, Setting, StoredSchema, SubjectReference, SubjectVersion
 from registry.subjects.annotations import Annotations
@@ -16,6 +16,8 @@ _READERS = 8
 _PAGE = 1000
 _DELETED_TOO = {"deleted": "true"}
 _NOT_OFFERED = (400, 404, 405, 422, 501)
+_NOT_FOUND = (404,)
+_PAUSES_SECONDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32)
 
 
 async def copy_registry(source: RegistryClient, file: IO[bytes]) -> None:
@@ -30,6 +32,7 @@ class _Copy:
         self._source = source
         self._writer = writer
         self._ids: dict[str, set[int]] = {}
+        self._has_answered = False
 
     async def run(self) -> None:
         contexts = {DEFAULT_CONTEXT, *(await self._optional("/contexts") or ())}
@@ -55,10 +58,10 @@ class _Copy:
         self._writer.finish()
 
     async def _subjects(self, contexts: set[str]) -> set[Subject]:
-        names = await self._source.request("GET", "/subjects", params=_DELETED_TOO)
+        names = await self._get("/subjects", _DELETED_TOO)
         for context in contexts - {DEFAULT_CONTEXT}:  # older releases list one context at a time
             prefix = {"subjectPrefix": str(Subject(context))}
-            names += await self._source.request("GET", "/subjects", params=_DELETED_TOO | prefix)
+            names += await self._get("/subjects", _DELETED_TOO | prefix)
         if not isinstance(names, list):
             raise TypeError
         return set(map(Subject.parse, names))
@@ -79,10 +82,10 @@ class _Copy:
 
     async def _copy_versions(self, subject: Subject) -> None:
         path = _versions_path(subject)
-        numbers = await self._source.request("GET", path, params=_DELETED_TOO)
-        live = set(await self._source.find("GET", path) or ())
+        numbers = await self._get(path, _DELETED_TOO)
+        live = set(await self._get(path, absent=_NOT_FOUND) or ())
         for number in numbers:
-            answer = await self._source.request("GET", f"{path}/{number}", params=_DELETED_TOO)
+            answer = await self._get(f"{path}/{number}", _DELETED_TOO)
             known = self._ids.setdefault(subject.context, set())
             if answer["id"] not in known:
                 known.add(answer["id"])
@@ -97,7 +100,7 @@ class _Copy:
         version = reference["version"]
         if version < 1:
             target = Subject.parse(reference["subject"], referrer.context)
-            version = max(await self._source.request("GET", _versions_path(target)))
+            version = max(await self._get(_versions_path(target)))
         return SubjectReference(reference["name"], reference["subject"], version)
 
     async def _copy_settings(self, scope: Subject) -> None:
@@ -115,14 +118,24 @@ class _Copy:
 
     async def _optional(self, path: str, **query: object) -> Any:
         """None for what is not set, or what that registry has no route for."""
-        try:
-            return await self._source.request(
-                "GET", path, params={name: str(each) for name, each in query.items()}
-            )
-        except RegistryError as error:
-            if error.status in _NOT_OFFERED:
-                return None
-            raise
+        return await self._get(path, {name: str(each) for name, each in query.items()}, _NOT_OFFERED)
+
+    async def _get(self, path: str, query: dict[str, str] | None = None, absent: tuple[int, ...] = ()) -> Any:
+        """None for a status in `absent`. Hosted registries limit the rate, so a long copy has to wait."""
+        pauses = iter(_PAUSES_SECONDS)
+        while True:
+            try:
+                answer = await self._source.request("GET", path, params=query)
+            except RegistryError as error:
+                if error.status in absent:
+                    return None
+                may_pass = isinstance(error, RegistryUnavailable) and (self._has_answered or error.status)
+                if not may_pass or (pause := next(pauses, None)) is None:
+                    raise
+                await asyncio.sleep(pause)
+            else:
+                self._has_answered = True
+                return answer
 
 
 def _versions_path(subject: Subject) -> str:

@@ -23,7 +23,7 @@ from registry.subjects.errors import Code, Refusal
 _own = Routes()
 _unknown = Routes()
 
-_CONFLUENT = [*schemas.routes, *subjects.routes, *settings.routes]
+_CONFLUENT = [*schemas.routes, *subjects.routes, *settings.routes, *operations.confluent_routes]
 ROUTES = [
     *_CONFLUENT,
     *contracts.routes,
@@ -67,7 +67,7 @@ def _spellings(path: str, *, in_contexts: bool) -> Iterator[str]:
         # aiohttp's own pattern for a parameter leaves out braces, which a subject may hold.
         pattern = re.sub(r"{(\w+)}", r"{\1:[^/]+}", prefix + path)
         yield pattern
-        if in_contexts:
+        if in_contexts and not pattern.endswith("/"):
             yield f"{pattern}/"
 
 

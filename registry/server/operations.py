@@ -11,6 +11,7 @@ from registry.server.routes import Needs, Routes
 from registry.store.records import Document
 
 routes = Routes()
+confluent_routes = Routes()
 
 VERSION = version("kafka-gatekeeper")
 
@@ -39,20 +40,20 @@ async def metrics(call: Call) -> web.Response:
     )
 
 
-@routes.add("GET /")
+@confluent_routes.add("GET /")
 async def root(call: Call) -> Document:
     """An empty object, which clients fetch to test their connection."""
     return {}
 
 
-@routes.add("GET /v1/metadata/id")
+@confluent_routes.add("GET /v1/metadata/id")
 def identity(call: Call) -> Document:
     """The id that all replicas of this registry share."""
     with call.read() as transaction:
         return {"scope": {"path": [], "clusters": {"schema-registry-cluster": transaction.registry_id()}}}
 
 
-@routes.add("GET /v1/metadata/version")
+@confluent_routes.add("GET /v1/metadata/version")
 async def release(call: Call) -> Document:
     """The release of this server."""
     return {"version": VERSION, "commitId": "kafka-gatekeeper"}

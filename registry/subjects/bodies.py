@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from registry.contracts.model import Compatibility
@@ -14,6 +14,8 @@ RULE_PHASES = ("migrationRules", "domainRules", "encodingRules")
 _MIGRATION_MODES = ("UPGRADE", "DOWNGRADE", "UPDOWN")
 
 Int32 = Annotated[int, Field(ge=-1, le=LARGEST_NUMBER)]
+# Confluent takes any JSON scalar for text, and people write `"dlq.auto.flush": true`.
+Text = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
 
 
 class Body(BaseModel):
@@ -27,7 +29,7 @@ class Body(BaseModel):
 
 class Metadata(Body):
     tags: dict[str, list[str]] | None = None
-    properties: dict[str, str] | None = None
+    properties: dict[str, Text] | None = None
     sensitive: list[str] | None = None
 
 
@@ -38,7 +40,7 @@ class Rule(Body):
     mode: Literal["WRITE", "READ", "WRITEREAD", "UPGRADE", "DOWNGRADE", "UPDOWN"] | None = None
     type: str | None = None
     tags: list[str] | None = None
-    params: dict[str, str] | None = None
+    params: dict[str, Text] | None = None
     expr: str | None = None
     on_success: str | None = None
     on_failure: str | None = None
@@ -103,14 +105,21 @@ class ConfigBody(Body):
     default_rule_set: RuleSet | None = None
     override_rule_set: RuleSet | None = None
 
+    def changes(self) -> Document:
+        """The members given. An empty one takes away what the config has there."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
     @model_validator(mode="before")
     @classmethod
     def _accept_any_spelling(cls, members: Any) -> Any:
-        """The level may be in any case, and under the name that reading a config gives it."""
+        """Words may be in any case, and the level under the name that reading a config gives it."""
         if not isinstance(members, dict):
             return members
         level = members.get("compatibility", members.get("compatibilityLevel"))
-        return members | {"compatibility": level.upper() if isinstance(level, str) else level}
+        words = {"compatibility": level, "compatibilityPolicy": members.get("compatibilityPolicy")}
+        return members | {
+            name: each.upper() if isinstance(each, str) else each for name, each in words.items()
+        }
 
 
 class ModeBody(Body):

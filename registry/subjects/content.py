@@ -99,7 +99,7 @@ class Resolver:
         source = replace(source, references=linked, message=None, tolerant=True)
         parsed = parse_schema(source, self.limits)
         text = _storable(parsed.canonical(normalize=normalize))
-        fingerprint = digest(source.type, text, [astuple(reference) for reference in references])
+        fingerprint = fingerprint_of(source.type, text, references)
         essence = self._essence(context, parsed, references)
         descriptor = parsed.source.descriptor
         if normalize and descriptor is not None:  # the declarations may now be in another order
@@ -161,9 +161,13 @@ def guid_of(text: str, references: Iterable[SubjectReference], annotations: Anno
     return str(uuid.UUID(bytes=md5.digest()))
 
 
+def fingerprint_of(schema_type: SchemaType, text: str, references: Iterable[SubjectReference]) -> str:
+    return digest(schema_type, text, [astuple(reference) for reference in references])
+
+
 def literal_fingerprint(schema_type: SchemaType, text: str, references: Iterable[SubjectReference]) -> str:
     """For another registry's schema that does not parse here. Only its spacing may differ."""
-    return digest(schema_type, _STRING_OR_SPACE.sub(r"\1", text), [astuple(each) for each in references])
+    return fingerprint_of(schema_type, _STRING_OR_SPACE.sub(r"\1", text), references)
 
 
 def digest(*parts: object) -> str:

@@ -14,7 +14,7 @@ from registry.subjects import settings
 from registry.subjects.annotations import VERSION_PROPERTY, Annotations
 from registry.subjects.bodies import ReferenceBody, SchemaBody
 from registry.subjects.compatibility import Comparison
-from registry.subjects.content import Content, Resolver, add_schema, literal_fingerprint
+from registry.subjects.content import Content, Resolver, add_schema, fingerprint_of, literal_fingerprint
 from registry.subjects.deletion import purge
 from registry.subjects.errors import Code, Refusal
 from registry.subjects.names import Subject
@@ -36,7 +36,8 @@ class Proposal:
         self._importing = settings.mode_in_force(transaction, subject) == "IMPORT"
         self._config = settings.config_in_force(transaction, subject)
         self.resolver = Resolver(transaction, limits)
-        self.content = self._content(normalize=normalize or self._config.get("normalize", False))
+        self._normalize = (normalize or self._config.get("normalize", False)) and not self._importing
+        self.content = self._content()
         self._given = Annotations(
             None if body.metadata is None else body.metadata.document(),
             None if body.rule_set is None else body.rule_set.document(),
@@ -102,6 +103,8 @@ class Proposal:
 
     def _refuse_new_faults(self) -> None:
         """A subject that came from another registry may go on with the mistakes that it has."""
+        if self._config.get("validateNewSchemas") is False:
+            return
         faults, inherited = self.content.parsed.faults, set()
         if faults and self.latest is not None:
             with suppress(SchemaError):
@@ -115,7 +118,7 @@ class Proposal:
         schema = identify(self._transaction, self._subject.context, self.content, annotations, schema_id)
         return add_version(self._transaction, self._subject, schema, number)
 
-    def _content(self, *, normalize: bool) -> Content:
+    def _content(self) -> Content:
         body = self._body
         if body.schema_tags_to_add or body.schema_tags_to_remove:
             raise SchemaError(
@@ -129,8 +132,7 @@ class Proposal:
             source, references = SchemaSource(latest.type, latest.text), latest.references
         else:
             raise SchemaError("the schema is empty")
-        normalize = normalize and not self._importing
-        return self.resolver.content(self._subject.context, source, references, normalize=normalize)
+        return self.resolver.content(self._subject.context, source, references, normalize=self._normalize)
 
     def _pin(self, reference: ReferenceBody) -> SubjectReference:
         version = reference.version
@@ -159,14 +161,20 @@ class Proposal:
         schemas, context = self._transaction.schemas, self._subject.context
         same_text = schemas.with_fingerprint(context, self.content.fingerprint)
         yield from ((same_text, annotations.matches) for annotations in wanted)
+        spellings = schemas.with_essence(context, self.content.essence)
         if self._transaction.contracts.owners(str(self._subject)):
             # A contract's schema is found however a serializer spells it, and in whichever major.
-            yield schemas.with_essence(context, self.content.essence), self._adds_nothing_to
-        elif self.content.type == "AVRO" and not self.content.references:
-            referring = [
-                each for each in schemas.with_essence(context, self.content.essence) if each.references
-            ]
-            yield from ((referring, annotations.matches) for annotations in wanted)
+            yield spellings, self._adds_nothing_to
+        else:
+            loose = [*filter(self._counts_as, spellings), *_unparsed(self._transaction, context, self._body)]
+            yield from ((loose, annotations.matches) for annotations in wanted)
+
+    def _counts_as(self, spelling: StoredSchema) -> bool:
+        if self.content.type == "AVRO" and spelling.references and not self.content.references:
+            return True
+        # An imported text may be another registry's normal form, which is not quite ours.
+        is_foreign = spelling.fingerprint != fingerprint_of(spelling.type, spelling.text, spelling.references)
+        return self._normalize and is_foreign and set(spelling.references) == set(self.content.references)
 
     def _adds_nothing_to(self, stored: Annotations) -> bool:
         return (
@@ -186,12 +194,16 @@ def find_unparsed(
     transaction: Transaction, subject: Subject, body: SchemaBody, *, deleted: bool
 ) -> Entry | None:
     """The imported version with this very text. Its producers go on, although it does not parse here."""
+    entries = entries_in(transaction, subject, _unparsed(transaction, subject.context, body))
+    return newest(entry for entry in entries if deleted or not entry.place.deleted)
+
+
+def _unparsed(transaction: Transaction, context: str, body: SchemaBody) -> list[StoredSchema]:
+    """Those with this text that did not parse when they were imported. Under other limits they may."""
     references = [SubjectReference(each.name, each.subject, each.version) for each in body.references or ()]
     fingerprint = literal_fingerprint(body.schema_type or "AVRO", body.text or "", references)
-    schemas = transaction.schemas.with_fingerprint(subject.context, fingerprint)
-    return newest(
-        entry for entry in entries_in(transaction, subject, schemas) if deleted or not entry.place.deleted
-    )
+    schemas = transaction.schemas.with_fingerprint(context, fingerprint)
+    return [schema for schema in schemas if schema.essence == fingerprint]
 
 
 def entries_in(

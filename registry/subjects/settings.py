@@ -77,10 +77,13 @@ def update_config(transaction: Transaction, scope: Subject, changes: Document) -
     if alias := changes.get("alias"):
         Subject.parse(alias, scope.context).require_registrable()
     before = transaction.settings.get("config", str(scope)) or {}
-    after = before | as_stored(changes)
+    after = {name: value for name, value in (before | as_stored(changes)).items() if value != {}}
     if after != before:
         require_unowned(transaction, scope, "change its config")
-        put_setting(transaction, Setting("config", str(scope), after))
+        if after:
+            put_setting(transaction, Setting("config", str(scope), after))
+        else:
+            remove_setting(transaction, "config", scope)
 
 
 def delete_config(transaction: Transaction, scope: Subject) -> Document:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from registry.server.app import ROUTES
 from tests.support.commands import environment, run
 from tests.support.docs import examples
 from tests.support.registry_api import embedded
@@ -29,3 +30,10 @@ def test_the_table_of_flags_is_that_of_the_command():
     table = "".join(re.findall(r"^\| `--.*?\|.*?\|", (ROOT / PAGE).read_text(), re.MULTILINE))
     names = re.compile(r"--[a-z-]{4,}|REGISTRY_\w+")
     assert {*names.findall(table), "--help"} == set(names.findall(run("registry", "serve", "--help").stdout))
+
+
+def test_the_page_lists_every_route_and_no_other():
+    listed = re.findall(r"`((?:(?:GET|POST|PUT|DELETE),? )+)(/\S*)`", (ROOT / PAGE).read_text())
+    assert {(method, path) for methods, path in listed for method in re.findall(r"\w+", methods)} == {
+        (route.method, route.path) for route in ROUTES
+    } | {("GET", "/openapi.json")}

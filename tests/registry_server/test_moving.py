@@ -1,8 +1,10 @@
 """Backups, copies of other registries, and the stored formats."""
 
+import asyncio
 import json
 import sqlite3
 from contextlib import closing
+from itertools import cycle
 
 import pytest
 from aiohttp import web
@@ -12,6 +14,7 @@ from alembic.migration import MigrationContext
 from registry.backup.copy import copy_registry
 from registry.client import RegistryClient
 from registry.errors import InputError
+from registry.limits import Limits
 from registry.serving import serving
 from registry.store import Store, engines, tables
 from tests.support.commands import run
@@ -197,6 +200,58 @@ def test_another_registry_is_copied_with_its_ids_and_can_be_caught_up_with(sqlit
             source.register("address2", ADDRESS)
 
 
+async def copied(answer, tmp_path):
+    """A backup of the registry that this handler stands for."""
+    old = web.Application()
+    old.router.add_get("/{path:.*}", answer)
+    async with serving(old) as url:
+        with (tmp_path / "copy").open("wb") as file:
+            await copy_registry(RegistryClient(url), file)
+    return (tmp_path / "copy").read_bytes()
+
+
+def holding(body):
+    """The answers of a registry with one schema, whose id is 41."""
+    answers = {"/subjects": ["s"], "/subjects/s/versions": [1], "/subjects/s/versions/1": {"id": 41, **body}}
+
+    async def answer(request):
+        return web.json_response(answers.get(request.path), status=200 if request.path in answers else 404)
+
+    return answer
+
+
+async def test_a_copy_waits_out_a_rate_limit_but_not_for_ever(sqlite_api, tmp_path, monkeypatch):
+    monkeypatch.setattr("registry.backup.copy._PAUSES_SECONDS", (0, 0))
+    statuses, willing = cycle([429, 503, None]), holding(body_of(ADDRESS))
+
+    async def answer(request):
+        return web.Response(status=status) if (status := next(statuses)) else await willing(request)
+
+    restore(sqlite_api, await copied(answer, tmp_path))
+    assert sqlite_api("GET /subjects/s/versions/latest")["id"] == 41
+    statuses = cycle([429])
+    with pytest.raises(InputError, match="answered 429"):
+        await copied(answer, tmp_path)
+
+
+async def test_a_producer_that_normalises_finds_another_registrys_normal_form(sqlite_api, tmp_path):
+    stored = '{"name":"shop.Address","type":"record","fields":[{"name":"city","type":"string"}]}'
+    restore(sqlite_api, await copied(holding(body_of(stored)), tmp_path))
+    for route in ("/subjects/s", "/subjects/s/versions"):
+        assert (
+            sqlite_api(f"POST {route}?normalize=true", body_of(ADDRESS | {"namespace": "shop"}))["id"] == 41
+        )
+
+
+def test_a_schema_that_was_past_the_limit_is_found_once_that_is_raised(sqlite_url, tmp_path):
+    body = body_of({"doc": "first, so not canonical"} | ADDRESS)
+    backup = asyncio.run(copied(holding(body), tmp_path))
+    with embedded(sqlite_url, limits=Limits(schema_bytes=50)) as api:
+        assert len(restore(api, backup).json["warnings"]) == 1
+    with embedded(sqlite_url) as api:
+        assert api("POST /subjects/s/versions", body)["id"] == 41
+
+
 async def test_an_old_registrys_producers_go_on_even_where_their_schemas_are_invalid(sqlite_api, tmp_path):
     """A registry from before contexts, modes and GUIDs, which also checked less."""
     faulty = record("my-db.Row", n=("int", "none"), at={"type": "long", "logicalType": "timestamp-milis"})
@@ -215,14 +270,8 @@ async def test_an_old_registrys_producers_go_on_even_where_their_schemas_are_inv
     async def answer(request):
         return web.json_response(answers.get(request.path), status=200 if request.path in answers else 404)
 
-    old = web.Application()
-    old.router.add_get("/{path:.*}", answer)
-    async with serving(old) as url:
-        with (tmp_path / "copy").open("wb") as file:
-            await copy_registry(RegistryClient(url), file)
-
     api = sqlite_api
-    warnings = restore(api, (tmp_path / "copy").read_bytes()).json["warnings"]
+    warnings = restore(api, await copied(answer, tmp_path)).json["warnings"]
     assert [warning.split()[1] for warning in warnings] == ["44", "45"]
     for number, (subject, body) in enumerate(bodies.items(), 41):
         assert api(f"GET /schemas/ids/{number}")["schema"] == body["schema"]

@@ -102,7 +102,7 @@ def test_the_lenient_policy_lets_an_open_object_gain_a_property(sqlite_api):
     sqlite_api.register("s", {"type": "object"}, schemaType="JSON")
     wider = body_of({"type": "object", "properties": {"a": {"type": "string"}}}, schemaType="JSON")
     assert sqlite_api.code("POST /subjects/s/versions", wider) == 409
-    sqlite_api("PUT /config", {"compatibilityPolicy": "LENIENT"})
+    sqlite_api("PUT /config", {"compatibilityPolicy": "lenient"})
     assert sqlite_api("POST /subjects/s/versions", wider)["version"] == 2
 
 
@@ -201,3 +201,15 @@ def test_import_mode_takes_ids_and_versions_as_given(api):
     api("PUT /mode", {"mode": "READWRITE"})
     assert api.register("u", record())["id"] == 101
     assert api("PUT /mode/u?force=true", {"mode": "IMPORT"}) == {"mode": "IMPORT"}
+
+
+def test_an_empty_member_takes_a_default_away(sqlite_api):
+    sqlite_api("PUT /config/s", {"defaultMetadata": {"properties": {"team": "shop"}}})
+    sqlite_api("PUT /config/s", {"defaultMetadata": {}})
+    assert sqlite_api.code("GET /config/s") == 40408
+    assert "metadata" not in sqlite_api.register("s", V1)
+
+
+def test_a_client_whose_url_names_a_context_can_test_its_connection(sqlite_api):
+    for path in ("/", "/v1/metadata/id", "/v1/metadata/version"):
+        assert sqlite_api(f"GET /contexts/.eu{path}") == sqlite_api(f"GET {path}")

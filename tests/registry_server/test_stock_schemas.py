@@ -26,6 +26,15 @@ LOOSE = {
     "avro-key-twice": ("AVRO", json.dumps(record(n="int")).replace("{", '{"name": "Old", ', 1), {"n": 1}),
     "json-key-twice": ("JSON", '{"type": "object", "required": ["m"], "required": ["n"]}', {"n": 1}),
     "required-twice": ("JSON", json_schema(required=["n", "n"], examples={"n": 1}), {"n": 1}),
+    "generated": (
+        "JSON",
+        {
+            "$schema": "https://json-schema.org/draft/2020-12/schema",
+            "required": ["n"],
+            "properties": {"n": {"$id": "#/properties/n", "type": ["integer"] * 2, "deprecated": "use m"}},
+        },
+        {"n": 1},
+    ),
     "none-required": (
         "JSON",
         json_schema("04", required=["n"], properties={"n": {"required": []}}),
@@ -61,3 +70,32 @@ def test_the_scale_of_a_decimal_that_avro_ignores_still_may_not_change(shared_ap
 def test_a_new_schema_may_not_have_an_outright_mistake(shared_api, schema):
     for route in ("subjects/mistaken/versions", "compatibility/subjects/mistaken/versions/latest"):
         assert shared_api.code(f"POST /{route}", body_of(schema)) == 42201
+    shared_api("PUT /config/unchecked", {"validateNewSchemas": False, "compatibility": "NONE"})
+    assert json.loads(shared_api.register("unchecked", schema)["schema"]) == schema
+
+
+DEBEZIUM = """syntax = "proto3";
+package shop.dbo.orders;
+import "confluent/type/decimal.proto";
+message Value {
+  int32 qty = 1 [(confluent.field_meta) = { params: [{ key: "connect.type", value: "int16" }] }];
+  confluent.type.Decimal total = 2 [(confluent.field_meta) = { params: [{ key: "scale", value: "2" }] }];
+} // no newline follows"""
+
+
+def test_connect_uses_confluents_options_without_importing_them(shared_api):
+    made = shared_api.register("cdc", DEBEZIUM, schemaType="PROTOBUF")
+    assert 'import "confluent/meta.proto";' in made["schema"]
+    for text in (DEBEZIUM, made["schema"]):
+        assert shared_api("POST /subjects/cdc", body_of(text, schemaType="PROTOBUF"))["id"] == made["id"]
+    rescaled = body_of(DEBEZIUM.replace('"2"', '"3"'), schemaType="PROTOBUF")
+    assert "DECIMAL_CHANGED" in shared_api.refusal("POST /subjects/cdc/versions", rescaled)["message"]
+    own = {"type": "PROTOBUF", "text": DEBEZIUM}
+    assert shared_api.code("POST /api/v1/push", bundle(contract(DEBEZIUM, schema_source=own))) == 422
+
+
+def test_a_boolean_counts_as_text_in_properties_and_parameters(shared_api):
+    rules = {"domainRules": [{"name": "r", "params": {"dlq.auto.flush": True}}]}
+    made = shared_api.register("flags", '"int"', metadata={"properties": {"pii": False}}, ruleSet=rules)
+    assert made["metadata"] == {"properties": {"pii": "false"}}
+    assert made["ruleSet"]["domainRules"][0]["params"] == {"dlq.auto.flush": "true"}

@@ -5,7 +5,11 @@ from typing import Any
 from registry.formats import json_text
 from registry.formats.json_schema.drafts import subschemas
 
-_ANNOTATION_TYPES = {"title": str, "description": str, "$comment": str, "examples": list}
+_ANNOTATION_TYPES = {
+    **dict.fromkeys(("title", "description", "$comment"), str),
+    **dict.fromkeys(("deprecated", "readOnly", "writeOnly"), bool),
+    "examples": list,
+}
 
 
 def tidy(schema: Any) -> None:
@@ -17,7 +21,9 @@ def tidy(schema: Any) -> None:
             del schema[keyword]
     if schema.get("required") == []:
         del schema["required"]
-    for keyword in ("required", "enum"):
+    if str(schema.get("$id")).startswith("#/"):  # generators name each subschema after its place
+        del schema["$id"]
+    for keyword in ("required", "enum", "type"):
         if isinstance(schema.get(keyword), list):
             schema[keyword] = list({json_text.dumps(each): each for each in schema[keyword]}.values())
     for _, member in subschemas(schema):

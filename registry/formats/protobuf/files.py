@@ -25,6 +25,7 @@ from registry.limits import Limits
 _ROOT = "default"  # what Confluent's registry and clients call a schema's own file
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]+={0,2}")
 _MAP_ENTRY_MARK = 19_876  # in the range that Protobuf keeps for itself
+_CONFLUENT_META = "confluent/meta.proto"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,7 @@ class _Loader:
     def __init__(self, root: SchemaSource, limits: Limits) -> None:
         self.files: dict[str, FileDescriptorProto] = {}
         self._limits = limits
+        self._tolerant = root.tolerant
         self._references = _references_by_name(root)
         self._texts: dict[str, str] = {}
         self._importing: list[str] = []
@@ -115,7 +117,7 @@ class _Loader:
         except SchemaError as error:
             raise error.at(path) from None
 
-    def _compile(self, text: str) -> FileDescriptorProto:
+    def _compile(self, text: str, *, amend: bool = True) -> FileDescriptorProto:
         if not text.strip():
             raise SchemaError("the schema is empty")
         outline = scan(text)
@@ -126,6 +128,9 @@ class _Loader:
                 self._import(path)
             except SchemaError as error:
                 raise error.at(None, text.count("\n", 0, offset) + 1) from None
+        if amend and self._tolerant and self._lacks_confluent_meta(outline):
+            # Kafka Connect leaves this import out. At the end of the text, it moves no line.
+            return self._compile(f'{text}\nimport "{_CONFLUENT_META}";', amend=False)
         imports = FileDescriptorSet(file=self._closure(outline.imports)).SerializeToString()
         file = FileDescriptorProto.FromString(compile_text(_mark_map_entries(text, outline), imports))
         _refuse_broken_unicode(file.message_type)
@@ -134,6 +139,10 @@ class _Loader:
             _restore_map_entries(file.message_type)
             self._through_text(file)
         return file
+
+    def _lacks_confluent_meta(self, outline: Outline) -> bool:
+        packages = {self.files[path].package for path in outline.imports}
+        return outline.has_confluent_options and "confluent" not in packages
 
     def _through_text(self, file: FileDescriptorProto) -> tuple[str, FileDescriptorProto]:
         """Print a descriptor and compile that. The registry stores text, so the text must be valid too."""

@@ -10,6 +10,7 @@ _COMMENT_OR_STRING = re.compile(rf"(?P<comment>//[^\n]*|/\*[\s\S]*?(?:\*/|\Z))|{
 _LANDMARK = re.compile(
     rf"\bimport\b\s*+(?:(?:public|weak|option)\s*+)?(?P<import>(?:(?:{_STRING})\s*+)++)"
     r"|(?P<map_entry>\boption\s++map_entry\s*+=\s*+true\s*+;)"
+    r"|(?P<confluent_option>\(\s*+\.?confluent\.\w+_meta\b)"
     rf"|(?P<open>\{{)|(?P<close>\}})|{_STRING}"
 )
 
@@ -20,6 +21,7 @@ class Outline:
     """Each imported path, and the offset of its statement."""
     map_entry_options: list[tuple[int, int]] = field(default_factory=list)
     """Where each `option map_entry = true;` starts and ends."""
+    has_confluent_options: bool = False
     nesting: int = 0
 
 
@@ -32,6 +34,8 @@ def scan(text: str) -> Outline:
                 outline.imports.setdefault(_unquote(landmark["import"]), landmark.start())
             case "map_entry":
                 outline.map_entry_options.append(landmark.span())
+            case "confluent_option":
+                outline.has_confluent_options = True
             case "open":
                 depth += 1
                 outline.nesting = max(outline.nesting, depth)

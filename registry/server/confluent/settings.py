@@ -36,7 +36,7 @@ def get_config(call: Call) -> Document:
 def put_config(call: Call) -> Document:
     """Change the members given, and leave the others."""
     require_write(call.principal, call.subject())
-    changes = call.body(ConfigBody).document()
+    changes = call.body(ConfigBody).changes()
     with call.write() as transaction:
         settings.update_config(transaction, call.subject(), changes)
     return changes
