@@ -22,7 +22,7 @@ jobs:
       contents: read
       pull-requests: write
     env:
-      BASE: git:${{ github.event.pull_request.base.sha }}
+      BASE: git:HEAD^ # the checkout is a trial merge, whose first parent is the target branch
     steps:
       - uses: actions/checkout@v4
         with:

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from registry.cli.git_files import GitFiles, Repository
 from registry.contracts.loading import NothingFound, load_bundle
-from registry.contracts.model import Bundle, Contract
-from registry.contracts.yaml_text import YAML_SUFFIXES
+from registry.contracts.model import Bundle, Consumer, Contract
 from registry.errors import InputError
 from registry.evolution.verdict import Baseline
 
@@ -40,18 +39,21 @@ def from_git(ref: str | None, paths: Sequence[Path], proposal: Bundle) -> tuple[
         if commit is None:
             raise InputError(f"git has no commit '{ref}'; in CI, fetch it first")
         name = f"{name} ({commit[:10]})"
-        moved = [old for old in repository.moved_into(commit, paths) if old.suffix.lower() in YAML_SUFFIXES]
+        files = GitFiles(repository, commit)
         with _at(name):
-            own, neighbours = _load_around(GitFiles(repository, commit), paths, moved)
-        current = {each.label: each for each in (*neighbours.contracts, *own.contracts)}
+            own, neighbours = _load_around(files, paths)
+        gone = [file for file in repository.gone_since(commit) if not any(map(file.is_relative_to, paths))]
+        moved = _moved_in(files, gone, proposal, own)
+        contracts = (*moved.contracts, *own.contracts)
+        current = {each.label: each for each in (*neighbours.contracts, *contracts)}
         needy = _needing_history(proposal, current.values())
         if needy and repository.is_shallow:
             _log.warning(
                 "the clone is shallow, so transitive levels miss earlier versions; fetch the history"
             )
         versions = with_history(repository, commit, needy, same_major=True) | current
-    consumers = (*neighbours.consumers, *own.consumers)
-    baseline = Baseline([*versions.values()], consumers, replaced={each.label for each in own.contracts})
+    consumers = (*moved.consumers, *neighbours.consumers, *own.consumers)
+    baseline = Baseline([*versions.values()], consumers, replaced={each.label for each in contracts})
     return baseline, name if current else f"{name}, which has no contracts there"
 
 
@@ -94,14 +96,11 @@ def _needing_history(proposal: Bundle, current: Collection[Contract]) -> list[Co
     ]
 
 
-def _load_around(files: GitFiles, paths: Sequence[Path], moved: Sequence[Path]) -> tuple[Bundle, Bundle]:
+def _load_around(files: GitFiles, paths: Sequence[Path]) -> tuple[Bundle, Bundle]:
     """What the paths held; and for single files their folders, where consumers and other versions stand."""
     own = neighbours = Bundle()
-    moved = [old for old in moved if not any(map(old.is_relative_to, paths)) and _declares(files, old)]
     with suppress(NothingFound):
-        own = load_bundle(
-            [_short(p) for p in (*paths, *moved) if files.is_file(p) or files.is_folder(p)], files
-        )
+        own = load_bundle([_short(p) for p in paths if files.is_file(p) or files.is_folder(p)], files)
     if folders := [_short(path.parent) for path in paths if path.is_file() and files.is_folder(path.parent)]:
         try:
             neighbours = load_bundle(folders, files)
@@ -112,12 +111,21 @@ def _load_around(files: GitFiles, paths: Sequence[Path], moved: Sequence[Path]) 
     return own, neighbours
 
 
-def _declares(files: GitFiles, file: Path) -> bool:
-    try:
-        load_bundle([file], files)
-    except InputError:
-        return False
-    return True
+def _moved_in(files: GitFiles, gone: Sequence[Path], proposal: Bundle, own: Bundle) -> Bundle:
+    """What stood elsewhere, known by id or subject: git misses a move that is unstaged or much edited."""
+    held = {(each.contract_id, each.semver.major) for each in own.contracts}
+    arrivals = [each for each in proposal.contracts if (each.contract_id, each.semver.major) not in held]
+    ids, subjects = {each.contract_id for each in arrivals}, {each.subject for each in arrivals}
+    contracts: list[Contract] = []
+    consumers: list[Consumer] = []
+    for file in gone:
+        with suppress(InputError):
+            bundle = load_bundle([_short(file)], files)
+            contracts += (
+                each for each in bundle.contracts if each.contract_id in ids or each.subject in subjects
+            )
+            consumers += bundle.consumers
+    return Bundle(contracts=tuple(contracts), consumers=tuple(consumers))
 
 
 def _short(path: Path) -> Path:

@@ -14,6 +14,7 @@ from registry.errors import InputError
 
 _FOLDER, _LINK, _SUBMODULE = b"40000", b"120000", b"160000"
 _MOST_LINKS = 20
+_YAML = ("--", ":(icase)*.yaml", ":(icase)*.yml")
 _USUAL_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 
 
@@ -69,19 +70,15 @@ class Repository:
             return previous, "the previous commit"
         raise InputError("there is no previous commit to compare with; fetch the history, or pass --against")
 
-    def moved_into(self, commit: str, paths: Sequence[Path]) -> list[Path]:
-        """Where files that are now within `paths` stood at that commit, if that was elsewhere."""
-        listing = self._try("diff", "--name-status", "--find-renames", "--diff-filter=R", "-z", commit, "--")
-        words, scope = (listing or "").split("\0"), [path.resolve() for path in paths]
-        moves = zip(words[1::3], words[2::3], strict=False)
-        return [self.root / old for old, new in moves if any(map((self.root / new).is_relative_to, scope))]
+    def gone_since(self, commit: str) -> list[Path]:
+        """The YAML files of that commit which have been deleted or moved."""
+        listing = self._try("diff", "--name-only", "--no-renames", "--diff-filter=D", "-z", commit, *_YAML)
+        return [self.root / name for name in (listing or "").split("\0") if name]
 
     def edits(self, commit: str) -> dict[Path, list[tuple[str, Path]]]:
         """For each YAML file, the commits that wrote it, newest first, and its path at each."""
         options = ("--first-parent", "-m", "--name-status", "--find-renames", "-z", "--format=%x01%H")
-        log = self._try(
-            "log", "--no-show-signature", *options, commit, "--", ":(icase)*.yaml", ":(icase)*.yml"
-        )
+        log = self._try("log", "--no-show-signature", *options, commit, *_YAML)
         edits, later_names = defaultdict(list), dict[str, str]()
         for record in (log or "").split("\x01")[1:]:
             words = iter(record.rstrip("\0").split("\0"))

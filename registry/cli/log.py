@@ -17,6 +17,7 @@ from registry.contracts.model import Contract
 from registry.errors import InputError, suggestion
 from registry.evolution import LogEntry, changelog
 from registry.evolution.differences import one_line
+from registry.evolution.verdict import as_acknowledged
 from registry.paths import json_path
 
 
@@ -57,7 +58,7 @@ def _from_files(contract_id: str, paths: list[Path]) -> list[Contract]:
         raise InputError(f"the files hold no contract '{contract_id}'{suggestion(contract_id, known)}")
     with suppress(NoRepository), Repository(paths[0].resolve()) as repository:
         versions = with_history(repository, "HEAD", versions.values()) | versions
-    return list(versions.values())
+    return as_acknowledged([*versions.values()])
 
 
 def _lines(entry: LogEntry, today: date) -> Iterator[str]:

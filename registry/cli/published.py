@@ -24,8 +24,11 @@ def from_registry(client: RegistryClient, proposal: Bundle) -> Baseline:
     """Many repositories push to one registry, so nothing in it counts as deleted."""
     wanted = {contract.contract_id for contract in proposal.contracts}
     wanted |= {reading.contract for consumer in proposal.consumers for reading in consumer.reads}
+    subjects = {contract.subject for contract in proposal.contracts}
     with _expecting_contracts(client):
-        versions = asyncio.run(_versions(client, wanted & _contract_ids(client)))
+        known = _subjects_by_id(client)
+        concerned = [name for name, subject in known.items() if name in wanted or subject in subjects]
+        versions = asyncio.run(_versions(client, concerned))
         consumers = [Consumer.model_validate(each) for each in _get(client, "consumers")["consumers"]]
     return Baseline(versions, consumers, observed_consumers(published_graph(client)))
 
@@ -64,13 +67,13 @@ def published_graph(client: RegistryClient) -> Graph:
 def published_history(client: RegistryClient, contract_id: str) -> list[Contract]:
     """Each version's `breaking_change` is the acknowledgement that the registry recorded, if any."""
     with _expecting_contracts(client):
-        if contract_id not in (known := _contract_ids(client)):
+        if contract_id not in (known := _subjects_by_id(client)):
             raise InputError(f"the registry has no contract '{contract_id}'{suggestion(contract_id, known)}")
         return asyncio.run(_versions(client, [contract_id]))
 
 
-def _contract_ids(client: RegistryClient) -> set[str]:
-    return {summary["contract_id"] for summary in _get(client, "contracts")["contracts"]}
+def _subjects_by_id(client: RegistryClient) -> dict[str, str]:
+    return {summary["contract_id"]: summary["subject"] for summary in _get(client, "contracts")["contracts"]}
 
 
 def _get(client: RegistryClient, path: str) -> Any:

@@ -96,6 +96,7 @@ class Code(StrEnum):
     VERSION_EDITED = "version_edited", _NONE, "A published version was edited in place."
     VERSION_WENT_BACK = "version_went_back", _NONE, "The version is lower than a published one."
     SCHEMA_FROZEN = "schema_frozen", _NONE, "A newer major shares the subject, so this schema is fixed."
+    SUBJECT_TAKEN = "subject_taken", _NONE, "Another published contract has the subject."
     UNACKNOWLEDGED = "break_unacknowledged", _NONE, "A major breaks consumers, and nobody acknowledged it."
     CONTRACT_DELETED = "contract_deleted", _MAJOR, "A contract or major that has consumers was deleted."
     READS_MISSING_FIELD = "reads_missing_field", _NONE, "A consumer reads a field that the contract lacks."
@@ -111,6 +112,7 @@ _BLOCKING = frozenset(
         Code.VERSION_EDITED,
         Code.VERSION_WENT_BACK,
         Code.SCHEMA_FROZEN,
+        Code.SUBJECT_TAKEN,
         Code.UNACKNOWLEDGED,
         Code.CONTRACT_DELETED,
         Code.READS_MISSING_FIELD,

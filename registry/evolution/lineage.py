@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from registry.contracts.model import Acknowledgement, Contract
-from registry.evolution.acknowledgements import digest_of
+from registry.evolution.acknowledgements import digest_of, own_acknowledgement
 from registry.evolution.changes import compare, compare_sides
 from registry.evolution.codes import Bump, Code
 from registry.evolution.differences import UNPROVEN, Difference, Side, listed, one_line, required_bump
@@ -157,7 +157,23 @@ class Lineage:
             )
             message = f"{contract.label} was {_state(stored)}, and is now {_state(contract)}"
             step.remark(Code.STATUS_CHANGED, message, "status", readers)
+        self._note_sunset(step, stored)
         return step
+
+    def _note_sunset(self, step: Step, old: Contract) -> None:
+        """An acknowledgement is no content, but its date says when older consumers are cut off."""
+        contract, major = step.contract, step.contract.semver.major
+        was, now = own_acknowledgement(old), own_acknowledgement(contract)
+        if was and now and now.sunset not in (None, was.sunset):
+            message = f"the majors before {major} now retire on {now.sunset}"
+        elif was and not now and old.origin.file and self._versions[0].semver.major < major:
+            message = (
+                f"without its breaking_change, a gate that reads the files revives the majors before {major}"
+            )
+        else:
+            return
+        readers = self._readership.of(contract.contract_id, lambda read: read is None or read < major)
+        step.remark(Code.STATUS_CHANGED, message, "breaking_change", readers)
 
     def _successor(self, contract: Contract) -> Step:
         if not self._versions:
@@ -182,6 +198,7 @@ class Lineage:
                 f"the schema of {contract.label} is frozen, as {rival.version} is newer in the same subject"
             )
             step.remark(Code.SCHEMA_FROZEN, message, "schema")
+        self._note_sunset(step, last)
         return step
 
     def _new_major(self, contract: Contract) -> Step:

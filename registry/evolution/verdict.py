@@ -1,13 +1,14 @@
 """The verdict on proposed contracts. `registry check` and the server's push both come here."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
 from registry.contracts.model import Acknowledgement, Bundle, Consumer, Contract
 from registry.errors import InputError, suggestion
 from registry.evolution.acknowledgements import deprecated, own_acknowledgement
+from registry.evolution.codes import Code
 from registry.evolution.lineage import Lineage, Step
 from registry.evolution.readers import Readership, reading_faults
 from registry.evolution.report import ContractReport, Finding, Report
@@ -41,11 +42,19 @@ def judge(
     for consumer in proposal.consumers:
         for reading in consumer.reads:
             readings[reading.contract].append((consumer, reading))
+    owners = {
+        subject: each.contract_id
+        for each in baseline.versions
+        if each.status != "draft"
+        for subject in subjects_of(each)
+    }
     steps: list[Step] = []
     reports: list[ContractReport] = []
     for name in sorted(published.keys() | proposed.keys() | readings.keys()):
         lineage = Lineage(published[name], readership, now, prove=prove, limits=limits)
         own = [lineage.step_to(contract) for contract in proposed[name]]
+        for step in own:
+            _require_own_subject(step, owners)
         replaced = [each for each in published[name] if each.label in baseline.replaced]
         losses = list(lineage.losses(replaced, own))
         versions = sorted(published[name] + proposed[name], key=lambda each: each.semver)
@@ -92,6 +101,22 @@ def by_contract(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
     for contract in sorted(contracts, key=lambda each: each.semver):
         grouped[contract.contract_id].append(contract)
     return grouped
+
+
+def subjects_of(contract: Contract) -> set[str]:
+    return {contract.in_environment(name).subject for name in (None, *contract.environments)}
+
+
+def _require_own_subject(step: Step, owners: Mapping[str, str]) -> None:
+    """Otherwise a contract could escape its history by taking a new id."""
+    contract = step.contract
+    for subject in sorted(subjects_of(contract)) if contract.status != "draft" else ():
+        if (owner := owners.get(subject, contract.contract_id)) != contract.contract_id:
+            message = (
+                f"the subject {subject} belongs to the contract {owner}; "
+                "keep that id, or give this contract a topic or a subject of its own"
+            )
+            step.remark(Code.SUBJECT_TAKEN, message, "contract_id")
 
 
 def _with_faults(

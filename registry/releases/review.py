@@ -7,7 +7,7 @@ from functools import partial
 from registry.contracts.model import Bundle, Consumer
 from registry.evolution import build_graph
 from registry.evolution.readers import observed_consumers
-from registry.evolution.verdict import Baseline, Verdict, judge
+from registry.evolution.verdict import Baseline, Verdict, judge, subjects_of
 from registry.limits import Limits
 from registry.releases.changes import Change
 from registry.store import Transaction
@@ -30,6 +30,8 @@ def review(
     proposal = Bundle(contracts=tuple(change.contract for change in changes), consumers=tuple(consumers))
     concerned = {contract.contract_id for contract in proposal.contracts}
     concerned |= {reading.contract for consumer in consumers for reading in consumer.reads}
+    subjects = {subject for contract in proposal.contracts for subject in subjects_of(contract)}
+    concerned |= {owner for subject in subjects for owner in transaction.contracts.owners(subject)}
     versions = [release.contract for name in concerned for release in transaction.contracts.history(name)]
     declared = [stored.consumer for stored in transaction.contracts.consumers()]
     observed = observed_consumers(build_graph(versions, declared, groups=groups)) if groups else []

@@ -291,6 +291,16 @@ def test_the_old_majors_file_may_go_after_its_sunset(tmp_path, new, sunset, code
     assert check(new, old).codes == [code]
 
 
+@pytest.mark.parametrize("version", ["2.0.0", "2.0.1"])
+def test_moving_a_sunset_is_reported(old, new, version):
+    consent = pasted(check(orders(new, fields=RETYPED, version="2.0.0"), old))
+    orders(old, fields=RETYPED, version="2.0.0", breaking_change=consent | {"sunset": "2999-01-01"})
+    orders(new, fields=RETYPED, version=version, breaking_change=consent | {"sunset": "2998-01-01"})
+    done = check(new, old)
+    assert (done.status, done.named("status_changed")) == (0, ["billing-invoicer", "mailer"])
+    assert done.finding("status_changed")["message"] == "the majors before 2 now retire on 2998-01-01"
+
+
 def test_a_consumer_may_read_only_what_is_there(old, new):
     write(
         orders(new),

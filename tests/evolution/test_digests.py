@@ -122,8 +122,12 @@ async def test_an_acknowledgement_outlives_later_versions_of_either_major(tmp_pa
             return (await gate.publish("orders", event)).version
 
     assert await version_in_use() == "2.0.0"
-    newest = registry("log", "orders", folder, "--format", "json").json["versions"][0]
-    assert newest["acknowledgement"]["digest"] == consent["digest"]
+    newest, older = registry("log", "orders", folder, "--format", "json").json["versions"]
+    assert (newest["acknowledgement"]["digest"], older["status"]) == (consent["digest"], "retired")
+
+    dropped = shutil.copytree(folder, tmp_path / "dropped")
+    orders(dropped / "v2", **second)
+    assert "revives the majors before 2" in check(dropped, folder).finding("status_changed")["message"]
 
     # Left over in the next major, it retires nothing more.
     orders(folder / "v3", **second | {"version": "3.0.0"}, breaking_change=consent)

@@ -1,6 +1,7 @@
 """`registry check` and `registry log` on real git repositories."""
 
 import json
+import shutil
 
 import pytest
 
@@ -69,9 +70,15 @@ def test_a_first_contract_passes_and_a_deleted_one_does_not(repo):
 
 
 def test_moving_the_folder_hides_nothing(repo):
-    git(repo, "mv", "schemas", "contracts")
+    (repo / "schemas").rename("contracts")
     orders(repo / "contracts", fields=RETYPED)
     assert check("contracts", "git:HEAD").named("type_changed") == ["billing-invoicer"]
+
+    # Git sees no rename in a file that was rewritten, and the consumers' files are gone.
+    shutil.rmtree("contracts")
+    orders(repo / "contracts", fields=RETYPED, readers={}, version="2.0.0", description="Words. " * 200)
+    commit(repo)
+    assert check("contracts", "git:HEAD^").named("break_unacknowledged") == ["billing-invoicer"]
 
 
 def test_history_serves_transitive_levels_and_the_log(repo):

@@ -51,9 +51,10 @@ def test_the_workflow(tmp_path):
     }
     commit(orders(tmp_path / "repo" / "schemas").parent)
     orders(tmp_path / "repo" / "schemas", fields={"currency": "number"}, version="1.1.0")
+    commit(tmp_path / "repo")
     runner = {
         "PATH": PATH,
-        "BASE": "git:HEAD",
+        **workflow["jobs"]["check"]["env"],
         "RUNNER_TEMP": str(tmp_path),
         "GITHUB_STEP_SUMMARY": str(tmp_path / "s"),
     }

@@ -99,6 +99,15 @@ def test_an_acknowledged_major_deprecates_the_old_one_for_good(request, tmp_path
         )
 
 
+def test_a_new_id_cannot_take_over_a_subject(api, tmp_path):
+    push(api, old := orders(tmp_path / "old", readers={}))
+    keys = {"contract_id": "orders.placed", "topic": "orders", "readers": {}}
+    new = orders(tmp_path / "new", fields=RETYPED, **keys)
+    for done in (check(new, old), check(new, api.url), push(api, new)):
+        assert (done.status, done.codes[-1], done.findings[-1]["line"]) == (1, "subject_taken", 1)
+    assert check(orders(new, subject="placed", **keys), api.url).status == push(api, new).status == 0
+
+
 def test_a_push_ignores_layout_and_refuses_a_missing_field(api, tmp_path):
     push(api, folder := orders(tmp_path / "schemas"))
     (folder / "order.avsc").write_text(json.dumps(json.loads((folder / "order.avsc").read_text()), indent=4))
