@@ -1,11 +1,13 @@
 """What a contract that loads may still have wrong, or lack."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from registry.authoring import personal
+from registry.contracts.column_rules import can_be_null
 from registry.contracts.model import Bundle, CheckRule, Contract
 from registry.contracts.native.reader import UNKNOWN_OWNER
 from registry.evolution.codes import Code
@@ -13,14 +15,15 @@ from registry.evolution.readers import reading_faults
 from registry.formats.json_schema.portability import python_pitfalls
 from registry.limits import DEFAULT_LIMITS
 from registry.paths import FieldPath, alternatives, parse_path, path_text, walk_fields
-from registry.rules import Check, unguarded_optionals
-from registry.shapes import Field, Kind
+from registry.rules import Check, fields_demanded, unguarded_optionals
+from registry.shapes import Field, Kind, Shape
 from registry.validation import Validator
 
 Severity: TypeAlias = Literal["error", "warning"]
 Place: TypeAlias = tuple[str | None, int | None]
 
 _NO_ROOT_TYPE = "#: with no 'type'"
+_NULL_WORD = re.compile(r"\b(?:null|no_nulls|notnull)\b", re.IGNORECASE)
 _PERSONAL_FORMATS = {"email": "an e-mail address", "idn-email": "an e-mail address"}
 _PERSONAL_FORMATS |= dict.fromkeys(("ipv4", "ipv6"), "an IP address")
 
@@ -135,13 +138,19 @@ def _missing_sla(subject: _Subject) -> Iterator[_Fault]:
 def _unguarded_optional(subject: _Subject) -> Iterator[_Fault]:
     for rule in subject.contract.rules:
         if isinstance(rule, CheckRule):
-            check = Check(rule.name, rule.check, parse_path(rule.field) if rule.field else None)
-            for path in unguarded_optionals(check, subject.validator.shape):
-                message = (
-                    f"the rule '{rule.name}' fails every event without the optional '{path_text(path)}'; "
-                    "test it with has(), or make it the rule's 'field'"
-                )
+            for name, remedy in _optionals_needed(rule, subject.validator.shape):
+                message = f"the rule '{rule.name}' fails every event without the optional '{name}'; {remedy}"
                 yield _Fault(subject.place(f"rules.{rule.name}"), message, rule.name)
+
+
+def _optionals_needed(rule: CheckRule, shape: Shape) -> Iterator[tuple[str, str]]:
+    check = Check(rule.name, rule.check, parse_path(rule.field) if rule.field else None)
+    for path in unguarded_optionals(check, shape):
+        yield path_text(path), "test it with has(), or make it the rule's 'field'"
+    # The translation of SQL adds tests for null that its author, used to CHECK constraints, may not expect.
+    if rule.written and not rule.field and not _NULL_WORD.search(rule.written):
+        for name in sorted(path_text(p) for p in fields_demanded(check, shape) if can_be_null(shape, p)):
+            yield name, f"make it required, or start the SQL with '{name} IS NULL OR'"
 
 
 def _no_root_type(subject: _Subject) -> Iterator[_Fault]:

@@ -14,6 +14,7 @@ _PHRASES = {
     "a postal address": "address, street, address line, postcode, postal code, zip, zip code, zipcode",
     "a date of birth": "dob, birthday, birthdate, birth date, date of birth",
     "an IP address": "ip, ip address, ip addr, ipv, remote addr",
+    "a device's address": "mac address, imei",
     "a position": "latitude, longitude, lat, lon, lng",
     "a personal number": "ssn, social security, national id, tax id, passport, drivers license",
     "a bank or card detail": "iban, pan, card number, credit card, card last, account number, cvv, cvc",
@@ -30,7 +31,10 @@ _PEOPLE = frozenset(
 _PARTS_OF_NAMES = frozenset(
     {"first", "last", "full", "middle", "given", "family", "maiden", "display", "legal"}
 )
-_FILLER = frozenset({"number", "no", "nr", "raw", "value", "text"})
+_FILLER = frozenset(
+    {"number", "no", "nr", "raw", "value", "text"}
+    | {"home", "work", "primary", "secondary", "alt", "private"}
+)
 
 _EMAIL = re.compile(r"[^\s@]@[^\s@.]+\.[^\W\d_]{2}")
 _PHONE = re.compile(r"\+\d[\d ()./-]{6,18}\d|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}")
@@ -55,6 +59,8 @@ def is_about_a_person(name: str) -> bool:
 def by_name(path: Sequence[str]) -> str | None:
     """What a field seems to hold, such as "a phone number". `path` has the names from the event down."""
     own = words(path[-1])
+    if own[:1] in (["is"], ["has"]):
+        return None
     for candidate in (own, [word for word in own if word not in _FILLER]):
         for length in (3, 2, 1):
             if sort := _ENDINGS.get(tuple(candidate[-length:])):

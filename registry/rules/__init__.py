@@ -3,7 +3,7 @@
 The nodes that `parse` gives are in `registry.rules.syntax`. `registry.rules.sql` turns SQL into CEL.
 """
 
-from registry.rules.analysis import fields_read, unguarded_optionals
+from registry.rules.analysis import fields_demanded, fields_read, unguarded_optionals
 from registry.rules.checks import Check, compile_checks, compile_expression, type_check
 from registry.rules.parser import parse
 from registry.rules.unparser import field_reference, literal, unparse
@@ -15,6 +15,7 @@ __all__ = [
     "compile_checks",
     "compile_expression",
     "field_reference",
+    "fields_demanded",
     "fields_read",
     "literal",
     "parse",

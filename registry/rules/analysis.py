@@ -33,6 +33,12 @@ def unguarded_optionals(check: Check, shape: Shape) -> list[FieldPath]:
     return list(dict.fromkeys(visit(compiler.tree, {check.field or ()})))
 
 
+def fields_demanded(check: Check, shape: Shape) -> set[FieldPath]:
+    """The fields whose own test for null, or for a value, makes the check false without them."""
+    compiler, _ = translate(check, shape)
+    return _set_when(compiler.tree, True, compiler.paths)
+
+
 def _guarded_children(node: Node, paths: Mapping[int, FieldPath]) -> Iterator[tuple[Node, set[FieldPath]]]:
     """Each child, with the fields that are set wherever that child matters."""
     match node:

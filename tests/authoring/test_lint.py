@@ -106,8 +106,10 @@ def test_finding_nothing_is_not_a_pass(tmp_path):
 def test_personal_data_is_told_by_name():
     personal = (
         "email userEmail phone_number billingZIPCode name customer.name last_name card_last4 ssn client_ip"
+        " phone_home emailPrimary"
     )
     other = "email_verified product.name file_name description shipping_method zip_size ip_count tip total"
+    other += " is_mobile"
     assert [name for name in f"{personal} {other}".split() if by_name(name.split("."))] == personal.split()
 
 
@@ -121,3 +123,20 @@ def test_personal_data_is_told_by_value():
     ]
     other = ["orders@1.2.0", "2026-03-04", "09:30:00", "1.2.3", "4242424242424241", "GB00WEST12345698765432"]
     assert list(filter(by_value, personal + other)) == personal
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_reported"),
+    [
+        ("sql: note LIKE 'a%'", True),
+        ("sql: qty > 0 AND note IN ('a')", True),
+        ("sql: note IS NULL OR note LIKE 'a%'", False),
+        ("sql: note IS NOT NULL AND note <> ''", False),
+        ("sql: qty > 0 OR note = 'a'", False),
+        ("assertion: no_nulls(note)", False),
+    ],
+)
+def test_sql_that_an_absent_field_fails_is_reported(tmp_path, rule, is_reported):
+    findings = find_faults(load_bundle([edited(tmp_path, "check: qty > 0", rule)]), time.time())
+    remedies = [f.message.partition("; ")[2] for f in findings if f.code == "unguarded_optional"]
+    assert remedies == ["make it required, or start the SQL with 'note IS NULL OR'"] * is_reported
