@@ -5,6 +5,7 @@ Parts are counted and measured before they become objects, and one that cannot b
 
 import asyncio
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -100,7 +101,7 @@ class Splitter:
 
 async def split_container(text: bytes, brackets: bytes, most: int) -> list[bytes]:
     """The elements between `[]`, or the members between `{}`. It stops once there are more than `most`."""
-    text = text.strip(_WHITESPACE)
+    text = text.removeprefix(BOM_UTF8).strip(_WHITESPACE)
     if len(text) < 2 or text[:1] + text[-1:] != brackets:
         raise Refusal("unreadable", f"expected a whole JSON {'array' if brackets == b'[]' else 'object'}")
     splitter, parts, end = Splitter(at_commas=True), [], len(text) - 1

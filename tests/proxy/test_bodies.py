@@ -73,6 +73,10 @@ async def test_a_body_is_utf8_whatever_its_charset_says_and_may_have_a_bom(proxi
     event = '\ufeff{"order_id": "é", "total": 1}'.encode()
     assert (await proxy.post("events", event, "Application/JSON; charset=latin-1")).status == 200
     assert (await proxy.post("batch", event, NDJSON)).status == 200
+    rest = b'%b{"records": [{"value": %b}]}' % (event[:3], event[3:])
+    assert (
+        await proxy.post(f"/topics/{proxy.topic}", rest, "application/vnd.kafka.json.v2+json")
+    ).status == 200
 
 
 async def test_a_line_of_600_kb_is_an_event_like_any_other(proxies):

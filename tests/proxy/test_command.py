@@ -80,8 +80,9 @@ async def test_sigterm_finishes_what_was_accepted(start_server, flags, mock_kafk
     assert len(mock_kafka.read(topic)) == 1
 
 
-async def test_metrics_add_up_across_workers_and_survive_their_death(start_server, flags):
-    server = start_server("gatekeeper", *flags(), "--workers", 2)
+async def test_metrics_add_up_across_workers_and_survive_their_death(start_server, flags, tmp_path):
+    meant_for_another_program = {"PROMETHEUS_MULTIPROC_DIR": str(tmp_path)}
+    server = start_server("gatekeeper", *flags(), "--workers", 2, env=meant_for_another_program)
     proxy = ProxyClient(server.url, "orders")
     first, second = workers_of(server)
     for resting, events in [(first, 3), (second, 4)]:

@@ -142,8 +142,11 @@ async def test_avro_json_is_read_as_the_senders_schema_means_it(real, registry):
         value = {"at": at, "blob": {"bytes": "\u00ffA"}}
         answer = await v2(proxy, "avro", value, value_schema=json.dumps(schema(unit)))
         assert answer.json["value_schema_id"] == schema_id  # which clients send next, in the schema's place
+    await registry.register("in-millis", schema=json.dumps(schema("millis")))
+    subjects = [{"value": {"data": value, "subject": subject}} for subject in ("in-millis", "absent")]
+    assert [answer["error_code"] for answer in await v3(proxy, *subjects)] == [200, 422]
     events = await consume(real, registry)
-    assert [(event["at"].timestamp(), event["blob"]) for event in events] == [(5, b"\xffA")] * 2
+    assert [(event["at"].timestamp(), event["blob"]) for event in events] == [(5, b"\xffA")] * 3
 
 
 async def test_the_senders_schema_chooses_among_contracts_and_majors(proxies, registry):
@@ -240,6 +243,7 @@ async def test_v2_errors_have_confluents_codes(proxies, registry):
         (await v2(proxy, "avro", order(), value_schema="{"), 422, 42205),
         (await v2(proxy, "avro", order(), value_schema_id=999), 422, 42207),
         (await v2(proxy, "json"), 422, 42206),
+        (await v2(proxy, "json", records=None), 422, 42206),
         (await v2(proxy, "json", records=[{"vaule": order()}]), 422, 422),
         (await v2(proxy, "json", order(), extra=[1]), 422, 422),
         (await v2(proxy, "json", records=[{"value": order(), "partition": -1}]), 422, 422),
@@ -257,6 +261,8 @@ async def test_v2_errors_have_confluents_codes(proxies, registry):
         case[1:] for case in cases
     ]
     assert await proxy.outcomes() == {"refused": len(cases) - 1}
+    misspelt = await v2(proxy, "json", records=[{"vaule": order()}])
+    assert misspelt.json["message"] == "records[0]: expected no member but key, value, partition"
 
 
 async def test_v3_writes_and_reports_every_part_of_a_record(real, registry):

@@ -137,7 +137,11 @@ class Converter:
         return Naming(subject, source, datum.schema_id, datum.schema_version)
 
     async def _named_schema(self, datum: Datum, side: Side) -> SenderSchema | None:
-        if (datum.schema_text, datum.schema_id, datum.schema_version) == (None, None, None):
+        """None where the contract's own schema is meant."""
+        if (datum.schema_text, datum.schema_id, datum.schema_version) == (None, None, None) and (
+            datum.subject in (None, f"{self._route.topic}-{side}")
+            or any(entry.contract.subject == datum.subject for entry in self._route.versions)
+        ):
             return None
         return await self._schemas.find(self._route, self._naming(datum, side))
 

@@ -101,10 +101,13 @@ def read(model: type[M], document: Any, code: str = "bad_request") -> M:
         problem = error.errors()[0]
     place, cause = problem["loc"], problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":  # its name is the sender's text
-        place, cause = place[:-1], "it has a member that REST Proxy does not define"
+        place = place[:-1]
+        owner = {(): model, ("key",): Datum, ("value",): Datum}.get(place, RecordHeader)
+        known = [field.alias or name for name, field in owner.model_fields.items()]
+        cause = f"expected no member but {', '.join(known)}" if known else "expected no further member"
     elif problem["type"] == "model_type":
         cause = "expected an object"
-    raise Refusal(code, f"{'.'.join(map(str, place)) or 'the request'}: {cause}")
+    raise Refusal(code, f"{'.'.join(map(str, place))}: {cause}" if place else cause)
 
 
 async def read_envelope(call: Call, model: type[M], listed: bytes) -> tuple[M, list[bytes]]:
@@ -117,11 +120,14 @@ async def read_envelope(call: Call, model: type[M], listed: bytes) -> tuple[M, l
     for member in members:
         head = _MEMBER.match(member)
         if head and head[1] == listed and elements is None:
-            elements = await split_container(member[head.end() :], b"[]", settings.max_batch_events)
+            array = member[head.end() :]
+            is_null = array.rstrip() == b"null"
+            elements = [] if is_null else await split_container(array, b"[]", settings.max_batch_events)
         elif head and not member.startswith((b"[", b"{"), head.end()):
             others.append(member)
         else:
-            raise Refusal("bad_request", f"expected an object whose one array is `{listed.decode()}`")
+            cause = f"expected `{listed.decode()}` and no other array or object; a schema is sent as a string"
+            raise Refusal("bad_request", cause)
     if not elements:
         raise Refusal("empty_payload", f"`{listed.decode()}` is missing or empty")
     call.expect(len(elements))
