@@ -33,8 +33,17 @@ def place_order(database: sqlite3.Connection, gate: SyncGatekeeper, order: dict[
 
 def empty_outbox(database: sqlite3.Connection, producer: Producer) -> None:
     """At least once: after a crash a row may be sent again, with the same `gatekeeper.event_id`."""
-    delivered = []
-    for row, topic, key, value, headers in database.execute("SELECT * FROM outbox ORDER BY id LIMIT 10000"):
+    while rows := database.execute("SELECT * FROM outbox ORDER BY id LIMIT 100").fetchall():
+        delivered = send(rows, producer)
+        with database:
+            database.executemany("DELETE FROM outbox WHERE id = ?", delivered)
+        if len(delivered) < len(rows):
+            sys.exit("Kafka did not confirm every event; the rest are still in the outbox")
+
+
+def send(rows: list[Any], producer: Producer) -> list[tuple[int]]:
+    delivered: list[tuple[int]] = []
+    for row, topic, key, value, headers in rows:
         producer.produce(
             topic,
             value,
@@ -43,8 +52,7 @@ def empty_outbox(database: sqlite3.Connection, producer: Producer) -> None:
             on_delivery=lambda error, _, row=row: error or delivered.append((row,)),
         )
     producer.flush()
-    with database:
-        database.executemany("DELETE FROM outbox WHERE id = ?", delivered)
+    return delivered
 
 
 def main() -> None:

@@ -80,6 +80,7 @@ def test_outbox(variables, tmp_path):
     orders = [
         sample("orders.created", order_id="ORD-30000003"),
         sample("orders.created", order_id="ORD-30000004", total="-1"),
+        *(sample("orders.created", order_id=f"ORD-{40000000 + number}") for number in range(100)),
     ]
 
     said = run(
@@ -88,7 +89,7 @@ def test_outbox(variables, tmp_path):
 
     assert "total_positive" in said
     with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
-        assert database.execute("SELECT order_id FROM orders").fetchall() == [("ORD-30000003",)]
+        assert database.execute("SELECT count(*) FROM orders").fetchall() == [(101,)]
         assert database.execute("SELECT * FROM outbox").fetchall() == []
     [record] = records(variables, "orders.created", "ORD-30000003")
     deserialize = AvroDeserializer(SchemaRegistryClient({"url": variables["GATEKEEPER_REGISTRY_URL"]}))
