@@ -24,18 +24,12 @@ class Mask:
 
     shows_scalar: bool = False
     fields: dict[str, "Mask"] = field(default_factory=dict)
+    clear_fields: frozenset[str] = frozenset()
+    """The fields that show a scalar, which most do."""
     map_values: "Mask | None" = None
     list_items: "Mask | None" = None
     branches: frozenset[str] = frozenset()
     """The names that a union's value may be wrapped in."""
-
-    def apply(self, value: Any) -> Any:
-        """A masked copy of plain JSON."""
-        if type(value) is dict:
-            return self._apply_to_object(value)
-        if type(value) is list:
-            return MASKED if self.list_items is None else list(map(self.list_items.apply, value))
-        return value if self.shows_scalar or value is None else MASKED
 
     def shows(self, path: FieldPath) -> bool:
         """Whether a scalar at this path, which has no `[]`, would be left in the clear."""
@@ -44,22 +38,35 @@ class Mask:
         inner = self.fields.get(str(path[0]), self.map_values)
         return inner is not None and inner.shows(path[1:])
 
-    def _apply_to_object(self, value: dict[str, Any]) -> Any:
-        fields = self.fields
-        masked = {}
-        strangers = 0
+    def apply(self, value: Any) -> Any:
+        """Plain JSON, masked. It shares with the value what needs no masking."""
+        if type(value) is not dict:
+            if type(value) is list:
+                return MASKED if self.list_items is None else list(map(self.list_items.apply, value))
+            return value if self.shows_scalar or value is None else MASKED
+        clear = self.clear_fields
         for name, item in value.items():
+            if name not in clear or type(item) is dict or type(item) is list:
+                return self._apply_to_object(value)
+        return value
+
+    def _apply_to_object(self, value: dict[str, Any]) -> Any:
+        clear, fields = self.clear_fields, self.fields
+        masked = value.copy()
+        strangers = []
+        for name, item in value.items():
+            if name in clear and type(item) is not dict and type(item) is not list:
+                continue
             if name in fields:
-                mask = fields[name]
-                plain = mask.shows_scalar and type(item) is not dict and type(item) is not list
-                masked[name] = item if plain else mask.apply(item)
+                masked[name] = fields[name].apply(item)
             elif len(value) == 1 and name in self.branches:
                 masked[name] = self.apply(item)
             elif fields or self.map_values:
-                strangers += 1
-                masked[f"{MASKED}{strangers}"] = self.map_values.apply(item) if self.map_values else MASKED
+                strangers.append(masked.pop(name))
             else:
                 return MASKED
+        for number, item in enumerate(strangers, 1):
+            masked[f"{MASKED}{number}"] = self.map_values.apply(item) if self.map_values else MASKED
         return masked
 
 
@@ -107,6 +114,8 @@ class _Compiler:
         for old, new in self._rename.items():
             # A name that is both declared and renamed could be either field.
             mask.fields[old] = Mask() if old in declared else declared.get(new, Mask())
+        for each in self._masks.values():
+            each.clear_fields = frozenset(name for name, inner in each.fields.items() if inner.shows_scalar)
         return mask
 
     def _mask_of(self, shapes: Iterable[Shape]) -> Mask:

@@ -72,7 +72,7 @@ def test_extra_fields_of_an_open_object_are_masked_even_if_typed(tmp_path):
     }
     write = letter_writer(contract(tmp_path, schema=schema, pii={"email": "keep"}, quality=None))
     masked = shown(write, {"emial": "a@b.c", "extra": {"a@b.c": "a@b.c"}, "anything": ["a@b.c"]})
-    assert list(masked) == ["***1", "extra", "anything"]
+    assert list(masked) == ["extra", "anything", "***1"]
     assert "a@b.c" not in json.dumps(masked)
 
 
