@@ -89,8 +89,10 @@ class _Tag(NamedTuple):
     """The steps from here to the tagged place."""
 
 
-_Recurring = frozenset[tuple[object, _Tag]]
-"""Tags that apply again wherever a record type, one of `_types_of`, occurs inside itself."""
+_Types = frozenset[object]
+"""Some of `_types_of`."""
+_Recurring = frozenset[tuple[_Types, _Tag]]
+"""Tags that apply again further in, wherever a record has all of these types."""
 
 
 class _Planner:
@@ -104,16 +106,16 @@ class _Planner:
     ) -> Plan:
         options = [option for shape in shapes for option in alternatives(shape)]
         records = _types_of(options)
-        tags |= {tag for record, tag in recurring if record in records}
+        tags |= {tag for types, tag in recurring if types <= records}
         recurring |= {
-            (record, tag)
+            (types, tag)
             for option in options
             for tag in tags
             if option.fields and tag.rest
-            for record in self._types_with(option, tag.rest[0])
+            for types in self._types_with(option, tag.rest[0])
         }
         recurring = frozenset(
-            pair for pair in recurring if any(pair[0] in self._records_in(o) for o in options)
+            pair for pair in recurring if any(pair[0] <= self._records_in(o) for o in options)
         )
         state = (frozenset(shapes), tags, recurring, optional)
         if state in self._plans:
@@ -155,18 +157,18 @@ class _Planner:
 
     def _leads_to(self, shape: Shape, recurring: _Recurring) -> bool:
         reachable = self._records_from(shape)
-        return any(record in reachable for record, _ in recurring)
+        return any(types <= reachable for types, _ in recurring)
 
-    def _types_with(self, record: Shape, step: Step) -> set[object]:
-        """The record's type, and each recursive type that it is composed of and has this field from."""
+    def _types_with(self, record: Shape, step: Step) -> set[_Types]:
+        """The record's type; and of its parts, any that recurs together with any that declares the field."""
         declared = record.fields.get(str(step))
-        recursive = {
-            declarer
+        parts = {
+            frozenset({recursive, declarer})
             for declarer in (declared.declarers if declared else ())
             for each in record.fields.values()
-            if declarer in each.declarers and declarer in self._records_from(each.shape)
+            for recursive in each.declarers & self._records_from(each.shape)
         }
-        return {id(record.fields), *recursive}
+        return {frozenset({id(record.fields)}), *parts}
 
     def _records_from(self, shape: Shape) -> set[object]:
         return self._records_in(shape) | _types_of(alternatives(shape))
@@ -244,6 +246,8 @@ def _misfit(treatment: Treatment, shape: Shape) -> str | None:
     if (treatment, shape.kind) not in _LENGTHS:
         hint = "; tag the fields inside it" if shape.kind is Kind.RECORD else ""
         return f"the type is {shape.label or shape.kind}, not text or bytes{hint}"
+    if shape.variants and all(whys := [_misfit(treatment, variant) for variant in shape.variants]):
+        return " or ".join(dict.fromkeys(map(str, whys)))
     if shape.symbols:
         return "only listed values are allowed"
     if shape.format:

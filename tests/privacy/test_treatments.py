@@ -12,6 +12,7 @@ from tests.support.customers import FORMATS, TAGS, contract, customer, full_cust
 
 HASH_KEY = "a key for the tests alone"
 FIELD_KEY = generate_key("fields-1")
+EMAIL_OR_PHONE = [{"type": "string", "format": "email"}, {"type": "string", "pattern": "^[0-9]+$"}]
 
 
 def published(contract, event, hash_key=HASH_KEY, field_keys=FIELD_KEY):
@@ -128,6 +129,8 @@ def test_a_treated_record_stays_in_its_branch_of_a_union(tmp_path):
         ({"type": ["integer", "null"]}, True, 5, {"x": None}),
         ({"type": ["string", "null"]}, True, None, {"x": None}),
         ({"type": "string", "format": "email"}, False, "a@b.co", {}),
+        ({"anyOf": EMAIL_OR_PHONE}, False, "a@b.co", {}),
+        ({"anyOf": [*EMAIL_OR_PHONE, {"type": "string", "maxLength": 10}]}, True, "1", {"x": "[redacted]"}),
         ({"type": "array", "items": {"type": "integer"}}, True, [5], {"x": []}),
         (
             {"type": "object", "properties": {"a": {"type": "string"}, "b": {}}, "required": ["a"]},
@@ -152,6 +155,7 @@ def test_redact_leaves_what_the_schema_allows(tmp_path, schema, required, clear,
         ({"type": "array", "items": {"type": "number"}}, "hash", "not text or bytes"),
         ({"type": "string", "enum": ["a"]}, "hash", "listed values"),
         ({"type": "string", "format": "email"}, "hash", "format is email"),
+        ({"anyOf": EMAIL_OR_PHONE}, "hash", "format is email or pattern is"),
         ({"type": "string", "pattern": "@"}, "redact", "pattern is @"),
         ({"type": "string", "maxLength": 63}, "hash", "maxLength is 63"),
         ({"type": "string", "minLength": 65}, "hash", "minLength is 65"),
