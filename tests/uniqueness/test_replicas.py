@@ -3,7 +3,10 @@ from collections import Counter
 
 import aiohttp
 
-from tests.support.customers import customer
+from gatekeeper import Receipt
+from gatekeeper.keys import generate_key
+from gatekeeper.testing import FakeGatekeeper
+from tests.support.customers import customer, write_contract
 from tests.support.scene import Scene
 
 
@@ -27,3 +30,18 @@ async def test_two_proxies_that_get_one_id_at_the_same_moment_publish_it_once(
         f"c-{number}" for number in range(200)
     )
     assert [letter["violations"][0]["code"] for letter in scene.letters()] == ["duplicate"] * 200
+
+
+async def test_gates_share_claims_on_personal_data_through_the_hash_key(tmp_path, redis_url):
+    write_contract(tmp_path, quality=[{"unique": "email"}])
+
+    async def outcome(hash_key):
+        async with FakeGatekeeper(tmp_path, state_url=redis_url, hash_key=hash_key) as gate:
+            [result] = await gate.publish_many("customers", [customer()])
+        return result
+
+    key = generate_key()
+    assert isinstance(await outcome(key), Receipt)
+    assert (await outcome(key)).violations[0].code == "duplicate"
+    assert isinstance(await outcome(generate_key()), Receipt)
+    assert "set GATEKEEPER_HASH_KEY" in str(await outcome(None))
