@@ -6,9 +6,8 @@ or no; whatever it turns down takes the careful path, which converts it or expla
 There a sieve, generated too, picks out the fields that need a closer look.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
 
 from registry.formats.protobuf.descriptors import (
     INTEGER_RANGES,
@@ -41,76 +40,67 @@ _DOUBTS = {
     "string": "type({0}) is not str or not {0}.isascii()",
 }
 
+Sieve: TypeAlias = Callable[[dict[str, Any], int], list[str]]
+
 
 def compile_guard(root: MessageType) -> Callable[[object, int], bool]:
     """A function of an event and the levels of nesting that it may have."""
-    guard: Callable[[object, int], bool] = _Guard(reachable_messages(root)).compiled("fits_0")
+    generator = _Generator(reachable_messages(root), _MISFITS)
+    guard: Callable[[object, int], bool] = generator.compiled(generator.guards())["fits_0"]
     return guard
 
 
-def compile_sieve(message: MessageType) -> Callable[[dict[str, Any]], list[str]]:
-    """A function that names the fields in a dict, other than scalars that are valid as they stand."""
-    sieve: Callable[[dict[str, Any]], list[str]] = _Sieve(message).compiled("sieve")
+def compile_sieve(message: MessageType) -> Sieve:
+    """A function that names the fields of a dict that may not be valid as they stand.
+
+    It looks no further than messages of scalars, so a deep fault is not searched for again on every level.
+    """
+    shallow = [field for field in message.fields if _is_shallow(field)]
+    inner = {part.full_name: part for field in shallow if (part := element(field).message_type)}
+    generator = _Generator(list(inner.values()), _DOUBTS)
+    sieve: Sieve = generator.compiled([*generator.guards(), *generator.sieve(message)])["sieve"]
     return sieve
 
 
-class _Generator(ABC):
+class _Generator:
     """Names and symbols from the schema enter the code only as constants in its namespace."""
 
-    def __init__(self, misfits: dict[str, str]) -> None:
-        self._misfits = misfits
+    def __init__(self, messages: list[MessageType], misfits: dict[str, str]) -> None:
         self._namespace: dict[str, Any] = {}
-
-    @abstractmethod
-    def module(self) -> Iterator[str]: ...
-
-    def compiled(self, function: str) -> Any:
-        exec(compile("\n".join(self.module()), "<protobuf guard>", "exec"), self._namespace)
-        return self._namespace[function]
-
-    def _scalar_misfit(self, field: FieldType, variable: str) -> str:
-        if field.enum_type is not None:
-            symbols = self._constant(frozenset(names_by_number(field.enum_type).values()))
-            return f"type({variable}) is not str or {variable} not in {symbols}"
-        return self._misfits[type_keyword(field.type)].format(variable)
-
-    def _constant(self, value: object) -> str:
-        name = f"constant_{len(self._namespace)}"
-        self._namespace[name] = value
-        return name
-
-
-class _Sieve(_Generator):
-    def __init__(self, message: MessageType) -> None:
-        super().__init__(_DOUBTS)
-        self._message = message
-
-    def module(self) -> Iterator[str]:
-        yield "def sieve(event):"
-        yield "    names = []"
-        for field in self._message.fields:
-            name = self._constant(field.name)
-            yield f"    if {name} in event:"
-            if field.is_repeated or field.message_type is not None or _needs_converting(field):
-                yield f"        names.append({name})"
-            else:
-                yield f"        value = event[{name}]"
-                yield f"        if {self._scalar_misfit(field, 'value')}: names.append({name})"
-        yield "    return names"
-
-
-class _Guard(_Generator):
-    def __init__(self, messages: list[MessageType]) -> None:
-        super().__init__(_MISFITS)
         self._messages = messages
+        self._misfits = misfits
         self._functions = {message.full_name: f"fits_{number}" for number, message in enumerate(messages)}
 
-    def module(self) -> Iterator[str]:
+    def compiled(self, lines: Iterable[str]) -> dict[str, Any]:
+        exec(compile("\n".join(lines), "<protobuf guard>", "exec"), self._namespace)
+        return self._namespace
+
+    def guards(self) -> Iterator[str]:
         for message in self._messages:
             yield f"def {self._functions[message.full_name]}(event, room):"
             yield "    try:"
             yield from (f"        {line}" for line in self._body(message))
             yield "    except KeyError: return False"
+
+    def sieve(self, message: MessageType) -> Iterator[str]:
+        doubts = {}
+        for number, field in enumerate(message.fields):
+            if not _is_shallow(field):
+                doubts[field.name] = "True"
+            elif field.is_repeated:
+                yield f"def all_fit_{number}(event, room):"
+                yield from (f"    {line}" for line in (*self._repeated(field), "return True"))
+                doubts[field.name] = f"room < 2 or not all_fit_{number}(event, room)"
+            else:
+                doubts[field.name] = self._misfit(field, "value", levels=1)
+        yield "def sieve(event, room):"
+        yield "    names = []"
+        for name, doubt in doubts.items():
+            key = self._constant(name)
+            yield f"    if {key} in event:"
+            yield f"        value = event[{key}]"
+            yield f"        if {doubt}: names.append({key})"
+        yield "    return names"
 
     def _body(self, message: MessageType) -> Iterator[str]:
         fields = [field for field in message.fields if not _needs_converting(field)]
@@ -154,7 +144,21 @@ class _Guard(_Generator):
     def _misfit(self, field: FieldType, variable: str, *, levels: int) -> str:
         if field.message_type is not None:
             return f"not {self._functions[field.message_type.full_name]}({variable}, room - {levels})"
-        return self._scalar_misfit(field, variable)
+        if field.enum_type is not None:
+            symbols = self._constant(frozenset(names_by_number(field.enum_type).values()))
+            return f"type({variable}) is not str or {variable} not in {symbols}"
+        return self._misfits[type_keyword(field.type)].format(variable)
+
+    def _constant(self, value: object) -> str:
+        name = f"constant_{len(self._namespace)}"
+        self._namespace[name] = value
+        return name
+
+
+def _is_shallow(field: FieldType) -> bool:
+    inner = element(field).message_type
+    holds_messages = inner is not None and any(element(part).message_type for part in inner.fields)
+    return not holds_messages and not _needs_converting(field)
 
 
 def _needs_converting(field: FieldType) -> bool:

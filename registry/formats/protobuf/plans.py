@@ -18,7 +18,7 @@ from registry.formats.protobuf.descriptors import (
     reachable_messages,
     type_keyword,
 )
-from registry.formats.protobuf.guard import compile_sieve
+from registry.formats.protobuf.guard import Sieve, compile_sieve
 from registry.formats.protobuf.messages import Malformed, message_to_value, unknown_field_key
 from registry.formats.protobuf.values import Check, Walk
 from registry.formats.protobuf.well_known import (
@@ -185,7 +185,7 @@ class Plan:
     def check(self, event: Any, walk: Walk) -> dict[str, Any]:
         given = walk.enter(event, dict, "an object")
         checked = dict(given) if self._names.issuperset(given) else self._under_own_names(given, walk)
-        for name in self._sieve(checked):
+        for name in self._sieve(checked, walk.nesting - len(walk.path)):
             if checked[name] is None and name not in self._taking_null:
                 del checked[name]
             else:
@@ -246,7 +246,7 @@ class Plan:
                 walk.report(Code.AMBIGUOUS_BRANCH, message, name)
 
     @cached_property
-    def _sieve(self) -> Callable[[dict[str, Any]], list[str]]:
+    def _sieve(self) -> Sieve:
         return compile_sieve(self._message)
 
     @cached_property

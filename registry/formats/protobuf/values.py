@@ -34,12 +34,12 @@ _LONGEST_DIGITS = 40
 class Walk:
     """One pass over one event: where it stands, and what it has found."""
 
-    __slots__ = ("_hide_names", "_most", "_nesting", "path", "violations")
+    __slots__ = ("_hide_names", "_most", "nesting", "path", "violations")
 
     def __init__(self, nesting: int, most: int, hide_names: bool) -> None:
         self.path: list[Step] = []
         self.violations: list[Violation] = []
-        self._nesting = nesting
+        self.nesting = nesting
         self._most = most
         self._hide_names = hide_names
 
@@ -63,9 +63,9 @@ class Walk:
             value = plain(value)
             if not isinstance(value, container):
                 raise wrong_type(expected, value)
-        if len(self.path) >= self._nesting:
+        if len(self.path) >= self.nesting:
             self.path.clear()
-            self.report(Code.TOO_DEEP, too_deep(self._nesting).message)
+            self.report(Code.TOO_DEEP, too_deep(self.nesting).message)
             raise InvalidEvent(self.violations)  # it may be a cycle, and every other branch as deep
         return value
 

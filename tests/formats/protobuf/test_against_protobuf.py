@@ -15,6 +15,7 @@ ODD_VALUES = [
     *(None, True, 0, 1, -1, 1.5, 2**31, 2**53 + 1, 2**64, 1e39, float("nan")),
     *("", "1", "ONE", "x", "\ud800", b"x", [], [1], [None], ["x"], [{}], {}, {"1": 1}, {"id": 1}, {1: "x"}),
 ]
+SUBCLASSES = {kind: type("Sub", (kind,), {}) for kind in (str, int, float, bytes)}
 
 
 @given(FILES, st.data())
@@ -30,6 +31,15 @@ def test_a_valid_event_becomes_the_message_that_protobuf_makes_of_it(file, data)
     assert codec.encode(value) == (value, payload)
     assert codec.encode(expected)[1] == payload
     assert codec.encode(codec.decode(payload))[1] == payload
+
+
+def disguised(value):
+    """The same data in types that no generated code lets through."""
+    if isinstance(value, dict):
+        return MappingProxyType({key: disguised(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return tuple(map(disguised, value))
+    return SUBCLASSES[type(value)](value) if type(value) in SUBCLASSES else value
 
 
 def outcome(codec, event):
@@ -49,7 +59,7 @@ def test_the_fast_path_and_the_careful_path_agree_on_damaged_events(file, data):
     for field in message.fields:
         for odd in ODD_VALUES:
             event = valid | {field.name: odd}
-            assert outcome(careful, event) == outcome(careful, MappingProxyType(event | {"unknown": 0}))
+            assert outcome(careful, event) == outcome(careful, disguised(event | {"unknown": 0}))
 
 
 @given(FILES, st.binary(max_size=12))

@@ -215,11 +215,16 @@ def test_violations_come_together_with_paths_and_without_values():
 
 
 def test_what_only_protobufs_constructor_would_refuse_is_reported_beside_other_faults():
-    event = {"a": "one", "next": {"a": 2**31, "text": "\ud800"}, "text": "é"}
-    assert faults(codec_of("int32 a = 1; M next = 2; string text = 3;").encode, event) == [
+    codec = codec_of(
+        "int32 a = 1; Flat one = 2; repeated Flat all = 3; map<uint32, string> m = 4;",
+        "message Flat { int32 n = 1; string text = 2; }",
+    )
+    event = {"a": "one", "one": {"n": 2**31}, "all": [{"text": "é"}, {"text": "\ud800"}], "m": {-1: ""}}
+    assert faults(codec.encode, event) == [
         ("wrong_type", "$.a"),
-        ("out_of_range", "$.next.a"),
-        ("bad_format", "$.next.text"),
+        ("out_of_range", "$.one.n"),
+        ("bad_format", "$.all[1].text"),
+        ("out_of_range", '$.m["-1"]'),
     ]
 
 
@@ -239,6 +244,25 @@ def test_nesting_is_limited():
     assert codec.encode(nested(5, lambda inner: {"x": inner}))[1] == b"\n\6\n\4\n\2\n\0"
     assert faults(codec.encode, nested(6, lambda inner: {"x": inner})) == [("too_deep", "$")]
     assert faults(codec.encode, {"x": nested(3, lambda inner: {"all": [inner]})})[0][0] == "too_deep"
+
+
+@pytest.mark.parametrize(
+    ("event", "levels"),
+    [
+        ({"n": [1]}, 2),
+        ({"one": {}}, 2),
+        ({"one": {"n": [1]}}, 3),
+        ({"all": [{}]}, 3),
+        ({"all": [{"n": []}]}, 4),
+    ],
+)
+def test_nesting_is_counted_in_messages_of_scalars_too(event, levels):
+    def codec(nesting):
+        body, flat = "repeated int32 n = 1; Flat one = 2; repeated Flat all = 3;", "repeated int32 n = 1;"
+        return codec_of(body, f"message Flat {{ {flat} }}", limits=Limits(nesting=nesting))
+
+    assert codec(levels).encode(event)[0] == event
+    assert faults(codec(levels - 1).encode, event) == [("too_deep", "$")]
 
 
 def test_a_cycle_is_too_deep():
