@@ -1,6 +1,6 @@
 """How two schemas differ: in their fields, and in what each can read of the other's events."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from registry.evolution.codes import Bump, Code
@@ -73,7 +73,7 @@ def _distinct(earlier: Sequence[Side], old: Side) -> Iterator[Side]:
 
 def _problems(old: Side, new: Side, changes: Sequence[Difference]) -> list[tuple[Age, Incompatibility]]:
     is_json = new.contract.schema_source.type == "JSON"
-    added = [change.path for change in changes if change.code in ADDITIONS]
+    added = {change.path: change.code for change in changes if change.code in ADDITIONS}
     directions: list[tuple[Age, Schema, Schema]] = [
         ("new", old.schema, new.schema),
         ("old", new.schema, old.schema),
@@ -87,16 +87,19 @@ def _problems(old: Side, new: Side, changes: Sequence[Difference]) -> list[tuple
     ]
 
 
-def _json_problems(reader: Schema, writer: Schema, added: Sequence[FieldPath]) -> Iterator[Incompatibility]:
+def _json_problems(
+    reader: Schema, writer: Schema, added: Mapping[FieldPath, Code]
+) -> Iterator[Incompatibility]:
     """A new property breaks nobody, as consumers ignore what they do not know. All else is taken strictly."""
     tolerant = reader.incompatibilities(writer, lenient=True) if added else []
     for problem in dict.fromkeys([*reader.incompatibilities(writer), *tolerant]):
         path = path_in(problem.path)
-        if any(path[: len(addition)] == addition for addition in added):
-            continue
-        may_stem_from_one = any(addition[: len(path)] == path for addition in added)
-        if not may_stem_from_one or problem in tolerant or problem.code == "object_closed":
-            yield problem
+        if problem.code == "required_added" and added.get(path) is Code.FIELD_ADDED:
+            yield problem  # it looks optional, but a condition demands it
+        elif not any(path[: len(addition)] == addition for addition in added):
+            may_stem_from_one = any(addition[: len(path)] == path for addition in added)
+            if not may_stem_from_one or problem in tolerant or problem.code == "object_closed":
+                yield problem
 
 
 def _incompatible(age: Age, problem: Incompatibility, binding: bool, since: Side | None = None) -> Difference:

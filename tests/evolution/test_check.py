@@ -122,6 +122,15 @@ CLOSED = {"additionalProperties": False}
         ({"properties": SKU} | CLOSED, {"properties": SKU}, "major"),
         ({"properties": SKU | NOTE}, {"properties": SKU}, "major"),
         ({"properties": SKU}, {"properties": SKU, "required": ["sku"]}, "major"),
+        *(
+            ({"properties": SKU} | closure, {"properties": SKU | NOTE} | closure | demand, "major")
+            for closure in ({}, CLOSED)
+            for demand in (
+                {"if": {"required": ["sku"]}, "then": {"required": ["note"]}},
+                {"dependencies": {"sku": ["note"]}},
+                {"anyOf": [{"required": ["note"]}, {"required": ["sku"]}]},
+            )
+        ),
         ({"properties": SKU}, {"properties": SKU, "title": "Line"}, "patch"),
     ],
 )
