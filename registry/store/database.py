@@ -50,7 +50,7 @@ class Store:
 
     def __init__(self, database_url: str, *, create: bool = True) -> None:
         """Without `create`, a database that holds no registry is an error."""
-        self._backend = engines.connect(database_url)
+        self._backend = engines.connect(database_url, create=create)
         # Threads queue here, since SQLite's own waiting polls and may starve one of them.
         self._writing = threading.Lock()
         try:

@@ -1,6 +1,7 @@
 """All that differs between SQLite and PostgreSQL: how to connect, and how a transaction begins."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
@@ -23,24 +24,28 @@ class Backend:
     """Begins a transaction that no other write, from any process, overlaps."""
 
 
-def connect(database_url: str) -> Backend:
+def connect(database_url: str, *, create: bool = True) -> Backend:
     try:
         url = make_url(database_url)
     except (ArgumentError, ValueError):
         url = URL.create("unknown")
     if url.drivername == "sqlite":
-        return _sqlite(url)
+        return _sqlite(url, create)
     if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
         return _postgresql(url)
     raise InputError("the database URL must be sqlite:///FILE or postgresql://USER@HOST/NAME")
 
 
-def _sqlite(url: URL) -> Backend:
+def _sqlite(url: URL, create: bool) -> Backend:
     if url.database in (None, "", ":memory:"):
         raise InputError("a SQLite database needs a file, such as sqlite:///registry.db")
-    engine = create_engine(
-        url, connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}, **_POOL
-    )
+    if not (create or Path(str(url.database)).exists()):
+        raise InputError("there is no registry in that database")
+    options = {"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
+    try:
+        engine = create_engine(url, connect_args=options, **_POOL)
+    except (ArgumentError, ValueError):
+        raise InputError("a SQLite URL is sqlite:///relative.db or sqlite:////absolute.db") from None
 
     @event.listens_for(engine, "connect")
     def make_durable(connection: Any, _: object) -> None:

@@ -289,3 +289,15 @@ async def test_an_old_registrys_producers_go_on_even_where_their_schemas_are_inv
     assert "'more' does not fit" in api.refusal("POST /subjects/faulty/versions", body_of(faulty))["message"]
     faulty["fields"][-1]["default"] = 0
     assert api.register("faulty", faulty)["id"] == 46
+
+
+def test_a_mistyped_file_is_not_created_for_an_export(tmp_path):
+    with pytest.raises(InputError, match="no registry in that database"):
+        Store(f"sqlite:///{tmp_path}/typo.db", create=False)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("url", ["sqlite://data/registry.db", "sqlite:///registry.db?timeout=soon"])
+def test_a_malformed_sqlite_url_is_explained(url):
+    with pytest.raises(InputError, match="a SQLite URL is"):
+        Store(url)
