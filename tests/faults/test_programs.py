@@ -53,8 +53,8 @@ def settings(faulty_kafka, ledger, tmp_path):
 def run(faulty_kafka, ledger, settings):
     """Runs a program, which must end well and in silence. Gives the numbers on the topic."""
 
-    def run(*parts, **more_settings):
-        program = "\n".join(map(textwrap.dedent, (_PRELUDE, *parts)))
+    def run(*parts, before_import="", **more_settings):
+        program = "\n".join(map(textwrap.dedent, (before_import, _PRELUDE, *parts)))
         given = settings | more_settings
         variables = {f"GATEKEEPER_{name.upper()}": str(value) for name, value in given.items()}
         warnings = ["-Wdefault::ResourceWarning"] if "new_event_loop" not in program else []
@@ -145,6 +145,20 @@ def test_threads_and_exit_handlers_publish_after_the_main_thread_has_ended(run):
         threading.Thread(target=lambda: (threading.main_thread().join(), send(0))).start()
     """
     assert run(_WAYS_TO_SEND["sync"], program, refresh_interval=0.01) == [0, 1]
+
+
+def test_an_exit_handler_that_runs_after_the_gates_own_is_refused_and_does_not_hang(run):
+    handler = """
+        import atexit
+
+        @atexit.register
+        def too_late():
+            try:
+                send(1)
+            except gatekeeper.DeliveryFailed as error:
+                assert error.code == "closed"
+    """
+    assert run(_WAYS_TO_SEND["async"], "send(0)", before_import=handler, refresh_interval=60) == [0]
 
 
 def test_a_loop_that_is_never_closed_ends_in_silence(run):
