@@ -102,7 +102,7 @@ def read(model: type[M], document: Any, code: str = "bad_request") -> M:
     place, cause = problem["loc"], problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":  # its name is the sender's text
         place = place[:-1]
-        owner = {(): model, ("key",): Datum, ("value",): Datum}.get(place, RecordHeader)
+        owner = model if not place else RecordHeader if place[0] == "headers" else Datum
         known = [field.alias or name for name, field in owner.model_fields.items()]
         cause = f"expected no member but {', '.join(known)}" if known else "expected no further member"
     elif problem["type"] == "model_type":
