@@ -3,6 +3,7 @@
 from functools import lru_cache
 from importlib import import_module
 from typing import cast
+from weakref import WeakValueDictionary
 
 from registry.errors import SchemaError
 from registry.formats.interface import (
@@ -34,6 +35,7 @@ __all__ = [
 
 FORMAT_NAMES: dict[SchemaType, str] = {"AVRO": "Avro", "JSON": "JSON Schema", "PROTOBUF": "Protobuf"}
 _PACKAGES: dict[SchemaType, str] = {"AVRO": "avro", "JSON": "json_schema", "PROTOBUF": "protobuf"}
+_alive: WeakValueDictionary[tuple[SchemaSource, Limits], Schema] = WeakValueDictionary()
 
 
 def format_of(schema_type: SchemaType) -> Format:
@@ -41,8 +43,19 @@ def format_of(schema_type: SchemaType) -> Format:
     return cast(Format, import_module(f"{__name__}.{_PACKAGES[schema_type]}"))
 
 
-@lru_cache(maxsize=256)
 def parse_schema(source: SchemaSource, limits: Limits = DEFAULT_LIMITS) -> Schema:
+    return _recent(source, limits)
+
+
+@lru_cache(maxsize=256)
+def _recent(source: SchemaSource, limits: Limits) -> Schema:
+    """One that somebody still holds is not parsed again, however many have come since."""
+    if (schema := _alive.get((source, limits))) is None:
+        schema = _alive[source, limits] = _parsed(source, limits)
+    return schema
+
+
+def _parsed(source: SchemaSource, limits: Limits) -> Schema:
     try:
         size = len(source.text.encode())
     except UnicodeEncodeError:

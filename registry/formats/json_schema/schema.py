@@ -32,6 +32,7 @@ class JsonSchema:
         self.source = source
         self.name: str | None = self._graph.root.annotations.get("title")
         self.not_enforced = self._graph.not_enforced
+        self._codecs: dict[CodecOptions, JsonCodec] = {}
 
     @cached_property
     def shape(self) -> Shape:
@@ -44,7 +45,9 @@ class JsonSchema:
         return None
 
     def codec(self, options: CodecOptions) -> JsonCodec:
-        return JsonCodec(self._graph, self.shape, options)
+        if options not in self._codecs:
+            self._codecs[options] = JsonCodec(self._graph, self.shape, options)
+        return self._codecs[options]
 
     def from_native_json(self, document: Any) -> Any:
         return document
