@@ -1,6 +1,6 @@
 """The proxy's own routes: one event, a batch, and a verdict that writes nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,6 +11,7 @@ from gatekeeper.errors import ContractViolation, GatekeeperError
 from gatekeeper.events import Event, Receipt, Result, Violations
 from gatekeeper.preparation import validate_event
 from gatekeeper.proxy.call import Call, numbered
+from gatekeeper.proxy.portions import in_portions, publish_portions
 from gatekeeper.proxy.refusals import Refusal, error_response, json_response, status_of
 from gatekeeper.proxy.splitting import parse, parse_each, split_container, split_lines
 from registry.limits import Limits
@@ -18,6 +19,7 @@ from registry.violations import Violation
 
 JSON = ("application/json",)
 JSON_LINES = ("application/x-ndjson", "application/jsonl")
+_TOO_SMALL_TO_WEIGH = 1024
 
 
 async def publish_event(call: Call) -> web.Response:
@@ -26,14 +28,18 @@ async def publish_event(call: Call) -> web.Response:
 
 
 async def publish_batch(call: Call) -> web.Response:
-    events, options = await _read_batch(call), call.options()
+    (portions, parse_portion), options = await _read_batch(call), call.options()
     await _check_destination(call, options)
-    if options is not None:
-        events = (
+
+    async def events(portion: range) -> Iterable[Any]:
+        if options is None:
+            return parse_portion(portion)
+        return (
             event if isinstance(event, Refusal) else numbered(options, index, event)
-            for index, event in enumerate(events)
+            for index, event in enumerate(parse_portion(portion), portion.start)
         )
-    results = await call.publish_all(events)
+
+    results = await publish_portions(call, portions, events)
     all_published = all(isinstance(result, Receipt) for result in results)
     return json_response({"results": list(map(describe, results))}, 200 if all_published else 207)
 
@@ -87,27 +93,31 @@ def _describe_error(error: GatekeeperError) -> dict[str, Any]:
 async def _read_event(call: Call) -> Any:
     call.media_type(JSON)
     limits = call.proxy.limits
-    value = parse(await call.read(limits.event_bytes), limits)
+    text = await call.read(limits.event_bytes)
+    if len(text) > _TOO_SMALL_TO_WEIGH:
+        call.hold(call.proxy.capacity.charge(text))
+    value = parse(text, limits)
     if (event := call.options()) is None:
         return value
     event.value = value
     return event
 
 
-async def _read_batch(call: Call) -> Iterable[Any]:
-    """Each event, or the refusal of one that cannot be read."""
+async def _read_batch(call: Call) -> tuple[list[range], Callable[[range], Iterable[Any]]]:
+    """The portions, and what gives each event of one, or the refusal of an event that cannot be read."""
     settings, limits = call.proxy.settings, call.proxy.limits
     is_array = call.media_type(JSON + JSON_LINES) in JSON
     text = await call.read(settings.max_request_bytes)
+    call.hold(call.proxy.capacity.charge(text))
     if not is_array:
         parts = split_lines(text, settings.max_batch_events)
     elif (events := _parse_at_once(text, limits)) is not None:
         call.expect(len(events))
-        return events
+        return [range(len(events))], lambda _: events
     else:
         parts = await split_container(text, b"[]", settings.max_batch_events)
     call.expect(len(parts))
-    return parse_each(parts, limits)
+    return in_portions(call, parts), lambda portion: parse_each(parts[portion.start : portion.stop], limits)
 
 
 def _parse_at_once(text: bytes, limits: Limits) -> list[Any] | None:

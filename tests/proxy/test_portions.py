@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.faulty_kafka import FaultyKafka
-from tests.support.proxies import JSON, Proxies, eventually, status_of
+from tests.support.proxies import JSON, NDJSON, Proxies, eventually, status_of
 
 ANY_OBJECT = {"schema": {"type": "object"}, "quality": [{"check": "message.number >= 0"}]}
 TWO_AT_A_TIME = {"max_request_bytes": 48_000, "max_buffered_bytes": 48_000}
@@ -18,6 +18,11 @@ def heavy(number, objects=100):
 
 def v3_record(event):
     return {"value": {"type": "JSON", "data": event}}
+
+
+async def by_v1(proxy, events):
+    answer = await proxy.post("batch", "\n".join(map(json.dumps, events)).encode(), NDJSON)
+    return [result["outcome"] for result in answer.json["results"]]
 
 
 async def by_v2(proxy, events):
@@ -43,7 +48,7 @@ async def stalling(tmp_path):
             yield proxies
 
 
-@pytest.mark.parametrize("send", [by_v2, by_v3])
+@pytest.mark.parametrize("send", [by_v1, by_v2, by_v3])
 async def test_a_request_of_many_portions_keeps_its_order(stalling, send):
     proxy = await stalling.start(ANY_OBJECT, **TWO_AT_A_TIME)
     assert await send(proxy, map(heavy, range(7))) == ["published"] * 7
@@ -57,7 +62,7 @@ async def test_an_invalid_record_in_the_last_portion_holds_back_the_first(proxie
     assert await proxy.outcomes() == {"refused": 4, "dead_lettered": 1}
 
 
-@pytest.mark.parametrize("send", [by_v2])
+@pytest.mark.parametrize("send", [by_v1, by_v2])
 async def test_no_portion_follows_one_that_timed_out(stalling, send):
     proxy = await stalling.start(ANY_OBJECT, topics=stalling.topic, delivery_timeout=2, **TWO_AT_A_TIME)
     stalling.kafka.go_down()
@@ -69,6 +74,8 @@ async def test_no_portion_follows_one_that_timed_out(stalling, send):
     ("path", "wrap", "content_type"),
     [
         ("/topics/{}", lambda event: {"records": [{"value": event}]}, "application/vnd.kafka.json.v2+json"),
+        ("events", lambda event: event, JSON),
+        ("batch", lambda event: [event], JSON),
         (V3, v3_record, JSON),
     ],
 )
@@ -87,3 +94,10 @@ async def test_tiny_objects_fill_the_proxy_sooner_than_text_does(proxies, path, 
     await slow.answer()
     assert await send(heavy(0, 1000)) == 200
     assert await proxy.outcomes() == {"published": 2, "refused": 1}
+
+
+async def test_a_flood_of_violations_is_abridged_in_the_answer(proxies):
+    texts = {"type": "object", "properties": {"names": {"items": {"type": "string"}}}}
+    proxy = await proxies.start({"schema": texts})
+    results = (await proxy.post("batch", [{"names": [1] * 100}] * 502)).json["results"]
+    assert [len(result["violations"]) for result in results] == [100] * 500 + [1, 1]
