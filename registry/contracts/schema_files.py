@@ -40,7 +40,8 @@ def parse_with_references(source: SchemaSource, files: Files, path: Path, home: 
     gatherer = _Gatherer(files, source.type, path, home)
     try:
         schema = _parse(replace(source, references=gatherer.references(path, source.text, ())))
-        return _parse(_portable(schema.source)) if source.type == "JSON" else schema
+        # As the contract will carry it, so that whoever parses that next gets this one.
+        return _parse(_portable(schema.source) if source.type == "JSON" else schema.source)
     except SchemaError as error:
         faulty = gatherer.paths.get(error.file or "", path)
         raise SchemaError(error.cause, file=str(faulty), line=error.line) from None
