@@ -1,5 +1,6 @@
 """`registry check`."""
 
+import atexit
 import gc
 import os
 import sys
@@ -59,8 +60,7 @@ def check(
     kafka: KafkaSettings = None,
 ) -> None:
     """Say what bump each change needs and who it breaks. Exit 0 passes, 1 is blocked, 2 is unusable input."""
-    # What is loaded lives to the end, and by default a tenth of the time goes into looking through it.
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    _collect_less()
     consent = allowance(allow_breaking, reason, sunset)
     proposal, now = load_bundle(paths), time.time()
     if enforcement == "off":
@@ -87,6 +87,12 @@ def check(
     print(FORMATTERS[output](Outcome(verdict.report, name, traffic, enforced=enforcement == "fail")))
     if enforcement == "fail" and not verdict.report.ok:
         raise typer.Exit(EXIT_FAILED)
+
+
+def _collect_less() -> None:
+    """What is loaded lives to the end. Searching it for garbage would take a sixth of the time."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def _from_files(against: str | None, paths: Sequence[Path], proposal: Bundle) -> tuple[Baseline, str]:

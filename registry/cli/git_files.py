@@ -156,11 +156,11 @@ class GitFiles:
         return self._repository.listing(entry.object_id, self._id_bytes) if entry and is_folder else {}
 
     def _find(self, path: Path, links: int = 0) -> _Entry | None:
-        root, path = self._repository.root, Path(identity(path))
-        if not path.is_relative_to(root) or links > _MOST_LINKS:
+        root, parts = self._repository.root, Path(identity(path)).parts
+        if parts[: len(root.parts)] != root.parts or links > _MOST_LINKS:
             return None
         entry: _Entry | None = self._top
-        parts = path.parts[len(root.parts) :]
+        parts = parts[len(root.parts) :]
         for depth, name in enumerate(parts):
             entry = self._inside(entry).get(name)
             if entry is not None and entry.mode == _LINK:
