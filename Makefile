@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test soak lint contracts format constraints
+.PHONY: demo test soak bench lint contracts format constraints
 
 demo: .venv/.runtime
 	$(BIN)/gatekeeper demo

@@ -44,7 +44,7 @@ BENCHMARKS: dict[str, Callable[[Stage], list[Table]]] = {
     "kafka": ratios.on_kafka,
     "versions": registry_scale.measure,
     "catalog": catalog_list.measure,
-    "check": lambda stage: check_speed.measure(stage),
+    "check": check_speed.measure,
     "dlq": dead_letter_memory.measure,
     "files": file_memory.measure,
 }

@@ -1,27 +1,25 @@
 """How long `registry check` takes, start-up included, for one contract and for many.
 
-python -m benchmarks.check_speed [CONTRACTS ...]
-
 Every contract has a schema of its own and a consumer, and every one changes: a field is retyped and a rule
 loosened, so that each needs two witnesses.
 """
 
 import json
-import resource
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.report import Figure, Table
+from benchmarks.stage import Stage
 from tests.support.commands import run
 from tests.support.contract_files import write
 from tests.support.evolving import FORMATS, commit, consumer, orders
 
-DEFAULT_COUNTS = (250, 1000)
+COUNTS = (250, 1000)
 SECONDS_FOR_ONE = 1.0
 SECONDS_FOR_A_THOUSAND = 20.0
 ALLOWED_GROWTH = 1.25
-"""Of the time for each contract, from the smallest count to the largest."""
+REPEATS_OF_MANY = 3
 
 
 def write_contracts(folder: Path, count: int, forms: tuple[str, ...], *, changed: bool) -> None:
@@ -40,54 +38,34 @@ def write_contracts(folder: Path, count: int, forms: tuple[str, ...], *, changed
         write(own, {"reader.yaml": consumer(f"reader{number}", "billing", ["currency"], name)})
 
 
-def measure(count: int, forms: tuple[str, ...], repeats: int) -> tuple[float, float]:
-    """The least seconds on the clock, and of CPU, against git."""
+def seconds(count: int, forms: tuple[str, ...], repeats: int) -> list[float]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_contracts(folder, count, forms, changed=False)
         commit(folder)
         write_contracts(folder, count, forms, changed=True)
-        clock, cpu = zip(*(timed_check(folder, count) for _ in range(repeats)), strict=True)
-    return min(clock), min(cpu)
+        return [timed_check(folder, count) for _ in range(repeats)]
 
 
-def timed_check(folder: Path, count: int) -> tuple[float, float]:
-    started, spent = time.perf_counter(), cpu_of_children()
+def timed_check(folder: Path, count: int) -> float:
+    started = time.perf_counter()
     done = run("registry", "check", folder, "--against", "git:HEAD", "--format", "json")
-    times = time.perf_counter() - started, cpu_of_children() - spent
+    spent = time.perf_counter() - started
     assert done.returncode == 1, done.stderr
     findings = [finding for each in json.loads(done.stdout)["contracts"] for finding in each["findings"]]
     assert sum(finding["witness"] is not None for finding in findings) == 2 * count
-    return times
+    return spent
 
 
-def cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def main() -> int:
-    counts = sorted(map(int, sys.argv[1:])) or DEFAULT_COUNTS
-    cases = [*((1, (form,), 5) for form in FORMATS), *((count, FORMATS, 1) for count in counts)]
-    print(f"{'contracts':>9}  {'format':<8}  {'seconds':>7}  {'CPU':>6}")
-    seconds = []
-    for count, forms, repeats in cases:
-        clock, cpu = measure(count, forms, repeats)
-        print(
-            f"{count:>9,}  {forms[0] if len(forms) == 1 else 'mixed':<8}  {clock:>7.2f}  {cpu:>6.2f}",
-            flush=True,
-        )
-        seconds.append(clock / count)
-    alone, each = seconds[: len(FORMATS)], seconds[len(FORMATS) :]
-    goals = {
-        f"one in under {SECONDS_FOR_ONE:g} s": max(alone) < SECONDS_FOR_ONE,
-        f"1,000 in under {SECONDS_FOR_A_THOUSAND:g} s": 1000 * each[-1] < SECONDS_FOR_A_THOUSAND,
-        "linear growth": each[-1] < ALLOWED_GROWTH * each[0],
+def measure(stage: Stage) -> list[Table]:
+    rows = {
+        f"One, {form.title}": [Figure(seconds(1, (form.name,), stage.rounds), at_most=SECONDS_FOR_ONE)]
+        for form in stage.formats
     }
-    for goal, is_met in goals.items():
-        print(f"{goal}: {'met' if is_met else 'MISSED'}")
-    return not all(goals.values())
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    few, many = map(stage.scaled, COUNTS)
+    times = {count: seconds(count, FORMATS, min(stage.rounds, REPEATS_OF_MANY)) for count in (few, many)}
+    rows[f"{few:,}, mixed"] = [Figure(times[few])]
+    rows[f"{many:,}, mixed"] = [Figure(times[many], at_most=SECONDS_FOR_A_THOUSAND)]
+    each = ([spent / count for spent in times[count]] for count in (many, few))
+    rows[f"Each of {many:,} over each of {few:,}"] = [Figure.ratio(*each, at_most=ALLOWED_GROWTH)]
+    return [Table(["Contracts checked", "Seconds"], rows)]

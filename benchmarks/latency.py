@@ -51,7 +51,7 @@ async def _waits(stage: Stage) -> list[list[tuple[float, float]]]:
             return ours * 1000, (time.perf_counter() - start) * 1000
 
         await pair()  # connects both
-        return [[await pair() for _ in range(round(stage.seconds * 700))] for _ in range(stage.rounds)]
+        return [[await pair() for _ in range(round(stage.seconds * 1000))] for _ in range(stage.rounds)]
 
 
 def import_time(stage: Stage) -> list[Table]:

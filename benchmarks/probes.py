@@ -1,7 +1,6 @@
 """What other processes cost, on Linux."""
 
 import re
-import resource
 import subprocess
 import time
 from collections.abc import Callable
@@ -18,12 +17,6 @@ def milliseconds(operation: Callable[[], object]) -> float:
     started = time.perf_counter()
     operation()
     return (time.perf_counter() - started) * 1000
-
-
-def cpu_of_children() -> float:
-    """The seconds of those that have ended."""
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def megabytes(process: subprocess.Popen[bytes], measure: str = "VmRSS") -> float:

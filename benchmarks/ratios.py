@@ -27,11 +27,8 @@ RULES, ASYNC, ASYNC_MANY, SYNC = (
 COMPARISONS: dict[str, tuple[str, str, dict[str, float]]] = {
     "`publish` against the same rules as CEL": (PUBLISH, RULES, {"json": 100, "avro": 100, "protobuf": 100}),
     "`publish` against async, no rules": (PUBLISH, ASYNC, {"json": 10, "avro": 1, "protobuf": 0.7}),
-    "`publish_many` against async, no rules": (
-        PUBLISH_MANY,
-        ASYNC_MANY,
-        {"json": 15, "avro": 1.5, "protobuf": 1},
-    ),
+    "`publish_many` against async, no rules": (PUBLISH_MANY, ASYNC, {"json": 15, "avro": 1.5, "protobuf": 1}),
+    "`publish_many` against async, no rules, 100 at a time": (PUBLISH_MANY, ASYNC_MANY, {}),
     "`publish_many` against sync, no rules": (PUBLISH_MANY, SYNC, {}),
 }
 # One change for each of the five rules, which breaks it alone.

@@ -68,9 +68,11 @@ def proxy(stage: Stage) -> list[Table]:
 
 
 def _proxy_column(costs: dict[str, list[Cost]]) -> dict[str, Figure]:
+    # The library's rate as if it never waited for the broker, which would flatter the proxy.
+    library = [Cost(cost.cpu, min(cost)) for cost in costs["library"]]
     return {
         "Single events over the empty handler's rate": share(costs["single"], costs["empty"], 0.55),
-        "Batches of 100 over `publish_many`'s rate": share(costs["batch"], costs["library"], 0.5),
+        "Batches of 100 over `publish_many`'s rate": share(costs["batch"], library, 0.5),
         "Single events a second": rate(costs["single"]),
         "Events a second in batches": rate(costs["batch"]),
         "CPU µs a single event": Figure([cost.cpu for cost in costs["single"]]),
@@ -96,7 +98,7 @@ def idle_proxy(stage: Stage) -> list[Table]:
 
         def percent_of_a_core() -> float:
             cpu, clock = cpu_seconds(server.process), time.perf_counter()
-            time.sleep(stage.seconds * 7)  # by default, longer than between two looks at the registry
+            time.sleep(stage.seconds * 15)  # by default, longer than between two looks at the registry
             return 100 * (cpu_seconds(server.process) - cpu) / (time.perf_counter() - clock)
 
         busy = [percent_of_a_core() for _ in range(min(3, stage.rounds))]

@@ -64,8 +64,8 @@ class Sender:
 class Stage(ExitStack):
     """Starts each server on first use, and stops them all at the end of its `with` block."""
 
-    rounds: int = 7
-    seconds: float = 0.3
+    rounds: int = 15
+    seconds: float = 0.2
     """Roughly the CPU time of one side in one round."""
     formats: Sequence[Format] = FORMATS
     scale: float = 1

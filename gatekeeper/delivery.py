@@ -42,7 +42,7 @@ _POLL_INTERVAL = 0.001
 _IDLE_POLL_INTERVAL = 1.0
 _SHUTDOWN_GRACE = 1.0
 _LONGEST_HOLD = 0.5
-_MOST_GATHERED = 250
+_FEWEST_GATHERED, _MOST_GATHERED = 8, 250
 _ANY_PARTITION = -1
 
 _open_deliveries: "weakref.WeakSet[Delivery]" = weakref.WeakSet()
@@ -59,6 +59,8 @@ class Delivery:
         self._hold_from = 0.0
         self._holding = False
         self._gathered: deque[Parcel] = deque()
+        self._portion = _MOST_GATHERED
+        self._sent_this_turn = 0
         self._waiting: deque[tuple[float, Parcel]] = deque()
         self._on_delivery = self._acknowledged  # bound once, and not for each parcel
         self._timer: asyncio.TimerHandle | None = None
@@ -80,9 +82,10 @@ class Delivery:
         return destination
 
     def send(self, parcel: Parcel) -> None:
-        """A lone parcel goes at once. Under load, those of one turn of the event loop go together.
+        """A lone parcel goes at once. Under load, those of one turn of the event loop go in two halves.
 
-        Handed over one by one, they would leave in many small requests, at several times the CPU.
+        One by one, they would leave in many small requests, at several times the CPU. All together, they
+        would leave the loop with nothing to do until Kafka answers.
         """
         gathered = self._gathered
         gathered.append(parcel)
@@ -92,10 +95,11 @@ class Delivery:
                 return
             self._poll()
             self._schedule_poll()
-        elif len(gathered) >= _MOST_GATHERED:
+        elif len(gathered) >= self._portion:
+            self._sent_this_turn += len(gathered)
             self._poll()
         elif len(gathered) == 1 and not self._inside_poll:
-            asyncio.get_running_loop().call_soon(self._poll)
+            asyncio.get_running_loop().call_soon(self._end_turn)
 
     def resume(self) -> None:
         self._schedule_poll()
@@ -177,6 +181,13 @@ class Delivery:
         self._polling_fast = self._is_busy
         interval = _POLL_INTERVAL if self._polling_fast else _IDLE_POLL_INTERVAL
         self._timer = asyncio.get_running_loop().call_later(interval, self._on_timer)
+
+    def _end_turn(self) -> None:
+        if sent := self._sent_this_turn + len(self._gathered):
+            # It shrinks slowly, since long and short turns alternate.
+            self._portion = min(max(sent // 2, self._portion * 15 // 16, _FEWEST_GATHERED), _MOST_GATHERED)
+            self._sent_this_turn = 0
+            self._poll()
 
     def _on_timer(self) -> None:
         self._timer = None

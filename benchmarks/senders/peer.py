@@ -4,7 +4,6 @@ It sends no headers and keeps no metrics. It is idempotent and waits for every r
 """
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -35,7 +34,7 @@ ASYNC_SERIALIZERS = {
     "AVRO": AsyncAvroSerializer,
     "PROTOBUF": AsyncProtobufSerializer,
 }
-PAUSE = float(os.environ.get("PAUSE", 0.005))
+PAUSE = 0.005
 
 
 class Setup:
@@ -53,7 +52,6 @@ class Setup:
         self.topic = topic
         self.context = SerializationContext(topic, MessageField.VALUE)
         self.kafka = {"bootstrap.servers": bootstrap_servers, "enable.idempotence": True, "acks": "all"}
-        self.kafka["linger.ms"] = int(os.environ.get("LINGER", 5))
         self.registry = {"url": registry_url}
         self.message_class = None if descriptors is None else order_class(descriptors)
         self.schema_type = schema_type
@@ -150,7 +148,7 @@ def sync_way(setup: Setup) -> Way:
 @asynccontextmanager
 async def open_ways(**given: Any) -> AsyncIterator[dict[str, Way]]:
     setup = Setup(**given)
-    async with AIOProducer(dict(setup.kafka), batch_size=int(os.environ.get("BS", 1000))) as producer:
+    async with AIOProducer(dict(setup.kafka), batch_size=1000) as producer:
         yield await async_ways(setup, producer) | {"sync": sync_way(setup)}
 
 

@@ -7,7 +7,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from types import MethodType
 from typing import Any, TypeAlias
 
 from aiohttp import hdrs, web
@@ -48,6 +48,7 @@ class Proxy:
         self.settings = ProxySettings.extending(gate.settings)
         self.limits = self.settings.limits
         self.capacity = Capacity(self.settings)
+        self.loop = asyncio.get_running_loop()
 
     def handler(self, handle: CallHandler, wording: ErrorWording, *, publishes: bool) -> Handler:
         """`handle` behind access control and the limits. A middleware would cost several times as much."""
@@ -74,7 +75,17 @@ class Proxy:
 
 
 class Call:
-    __slots__ = ("_bytes", "_is_admitted", "_producer", "caller", "proxy", "request", "topic", "uncounted")
+    __slots__ = (
+        "_bytes",
+        "_events",
+        "_is_admitted",
+        "_producer",
+        "caller",
+        "proxy",
+        "request",
+        "topic",
+        "uncounted",
+    )
 
     def __init__(self, proxy: Proxy, request: web.Request, uncounted: int) -> None:
         self.proxy = proxy
@@ -85,7 +96,7 @@ class Call:
         """Events that the gate has not seen. A body that cannot be cut into events counts as one."""
         self._producer: Header | None = None
         self._is_admitted = False
-        self._bytes = 0
+        self._bytes = self._events = 0
 
     async def authorize(self, access: AccessControl) -> None:
         caller = self.caller = await access.authenticate(self.request.headers.get(hdrs.AUTHORIZATION))
@@ -107,8 +118,10 @@ class Call:
         self._bytes = size
 
     def finish(self) -> None:
-        self.proxy.capacity.bytes.used -= self._bytes
-        self.proxy.capacity.requests.used -= self._is_admitted
+        capacity = self.proxy.capacity
+        capacity.bytes.used -= self._bytes
+        capacity.events.used -= self._events
+        capacity.requests.used -= self._is_admitted
 
     def media_type(self, accepted: Collection[str]) -> str:
         """A charset is ignored: JSON is UTF-8."""
@@ -165,16 +178,14 @@ class Call:
             raise Refusal("too_many_events", f"a request holds at most {limit:,} events")
         self.uncounted = events
 
-    async def publish(self, event: Any) -> Result:
-        events = self.proxy.capacity.events
-        events.take(1)
-        try:
-            outcome: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-            self.uncounted = 0
-            self.proxy.gate.submit(self.topic, event, partial(tell, outcome), self._producer)
-            return await outcome
-        finally:
-            events.used -= 1
+    def publish(self, event: Any) -> Awaitable[Result]:
+        proxy = self.proxy
+        proxy.capacity.events.take(1)
+        self._events += 1
+        self.uncounted = 0
+        outcome: asyncio.Future[Result] = proxy.loop.create_future()
+        proxy.gate.submit(self.topic, event, MethodType(tell, outcome), self._producer)
+        return outcome
 
     async def publish_all(self, events: Iterable[Any]) -> list[Result]:
         """The results of the expected events, in order. An error in place of an event is its result."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import orjson
 from aiohttp import web
 
 from gatekeeper.errors import ContractViolation, GatekeeperError
@@ -12,6 +13,7 @@ from gatekeeper.events import Event, Receipt, Result, Violations
 from gatekeeper.preparation import validate_event
 from gatekeeper.proxy.call import Call, numbered
 from gatekeeper.proxy.portions import in_portions, publish_portions
+from gatekeeper.proxy.quick_response import quick_response
 from gatekeeper.proxy.refusals import Refusal, error_response, json_response, status_of
 from gatekeeper.proxy.splitting import parse, parse_each, split_container, split_lines
 from registry.limits import Limits
@@ -22,9 +24,11 @@ JSON_LINES = ("application/x-ndjson", "application/jsonl")
 _TOO_SMALL_TO_WEIGH = 1024
 
 
-async def publish_event(call: Call) -> web.Response:
+async def publish_event(call: Call) -> web.StreamResponse:
     result = await call.publish(await _read_event(call))
-    return json_response(describe(result)) if isinstance(result, Receipt) else answer_error(result)
+    if not isinstance(result, Receipt):
+        return answer_error(result)
+    return quick_response(call.request, orjson.dumps(describe(result)))
 
 
 async def publish_batch(call: Call) -> web.Response:

@@ -1,6 +1,8 @@
 """The /v1 routes."""
 
 import json
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 
 import jsonschema
 import pytest
@@ -218,3 +220,23 @@ async def test_senders_cannot_add_series_and_known_ones_start_at_zero(proxies):
         await proxy.post(f"/v1/topics/made-up-{number}/events", b"{" if number % 2 else {})
     assert (await proxy.get("/metrics")).body.count(b"\n") == before
     assert await proxy.outcomes(topic="(none)") == {"refused": 10}
+
+
+def raw_event(topic, version="1.1", headers=""):
+    body = json.dumps(order())
+    head = f"POST /v1/topics/{topic}/events HTTP/{version}\r\nHost: x\r\nContent-Type: application/json\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n{headers}\r\n{body}".encode()
+
+
+@pytest.mark.parametrize("last", [("1.1", "Connection: close\r\n"), ("1.0", "")])
+async def test_a_connection_serves_pipelined_events_until_its_sender_ends_it(proxies, last):
+    proxy = await proxies.start()
+    connection = await proxy.open()
+    connection.send(raw_event(proxy.topic) * 2 + raw_event(proxy.topic, *last))
+    for _ in range(3):
+        status, headers = await connection.head()
+        answer = json.loads(await connection.reader.readexactly(int(headers["Content-Length"])))
+        assert (status, headers["Content-Type"], answer["outcome"]) == (200, "application/json", "published")
+        assert parsedate_to_datetime(headers["Date"]).tzinfo is UTC
+    assert await connection.reader.read() == b""
+    connection.close()

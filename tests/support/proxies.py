@@ -62,10 +62,13 @@ class ProxyClient:
         headers = {"Content-Type": content_type} | (headers or {})
         return await self.request("POST", self._path(path), data=body, headers=headers)
 
+    async def open(self):
+        address = URL(self.url)
+        return Connection(*await asyncio.open_connection(address.host, address.port))
+
     async def connect(self, path, length=None, content_type=JSON, headers=""):
         """A connection on which a request's head has been sent. With no length, the body is chunked."""
-        address = URL(self.url)
-        connection = Connection(*await asyncio.open_connection(address.host, address.port))
+        connection = await self.open()
         size = "Transfer-Encoding: chunked" if length is None else f"Content-Length: {length}"
         head = f"POST {self._path(path)} HTTP/1.1\r\nHost: x\r\nContent-Type: {content_type}\r\n{size}\r\n"
         connection.send(f"{head}{headers}\r\n".encode())

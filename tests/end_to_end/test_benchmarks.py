@@ -1,0 +1,35 @@
+"""The benchmarks still run, and their page has their tables. No time is judged here."""
+
+import sys
+
+import pytest
+
+from benchmarks import workload
+from benchmarks.__main__ import BENCHMARKS, PAGE, rewritten
+from benchmarks.report import Figure, Table
+from benchmarks.stage import Stage
+from tests.support.shared import shared_path
+
+
+@pytest.fixture(scope="module")
+def stage():
+    shared_path("workload")
+    with Stage(rounds=1, seconds=0.01, formats=workload.FORMATS[:1], scale=0.004) as stage:
+        yield stage
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read /proc")
+@pytest.mark.parametrize("name", ["letters", "latency", "contracts", "idle", "check"])
+def test_a_benchmark_gives_the_table_that_its_page_shows(stage, name):
+    [table] = BENCHMARKS[name](stage)
+    recorded = PAGE.read_text().partition(f"<!-- {name} -->")[2].partition("<!-- end -->")[0]
+    assert table.header[0] in recorded
+    assert all(cell.samples for row in table.rows.values() for cell in row)
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_a_table_replaces_only_its_own_part_of_the_page(name):
+    table = Table(["Side", "Cost"], {"Ours": [Figure([1, 3, 8], at_most=2)]})
+    page = rewritten(PAGE.read_text(), name, [table])
+    assert "| Ours | **3.00** (1.00 to 8.00); ≤ 2 MISSED |\n\n<!-- end -->" in page
+    assert page.count("<!-- end -->") == len(BENCHMARKS) + 1
