@@ -1,6 +1,7 @@
 """Run the benchmarks, or those named, and print their tables. Exits with 1 if a target is missed."""
 
 import argparse
+import compileall
 import os
 import platform
 import re
@@ -92,6 +93,8 @@ def main() -> int:
             PAGE.write_text(rewritten(PAGE.read_text(), name, tables))
         return show(*tables)
 
+    for package in ("gatekeeper", "registry"):  # as installing them does, even where Python may not
+        compileall.compile_dir(ROOT / package, quiet=1)
     report("machine", [machine()])
     missed = []
     with Stage(

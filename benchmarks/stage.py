@@ -121,8 +121,9 @@ class Stage(ExitStack):
     def timed(self, sender: Sender, way: str, events: list[Any], **options: Any) -> Callable[[], Cost]:
         """One round of about `seconds`. Finding how many events that takes also warms the sender up."""
         count = min(len(events), BATCH)
-        while (spent := sender.send(way, events, count, **options).cpu * count / 1e6) < self.seconds / 5:
-            count *= 4
+        sender.send(way, events, count, **options)  # opens the topic, which would pass for a high cost
+        while (spent := sender.send(way, events, count, **options).cpu * count / 1e6) < self.seconds / 2:
+            count *= 3
         count = max(1, round(count * self.seconds / spent))
         if count > IN_FLIGHT:
             count = round(count, -3)  # whole windows

@@ -12,10 +12,8 @@ from gatekeeper.catalog.selection import by_contract, configured_pin, select_ver
 from gatekeeper.errors import NoContract, SetupError
 from gatekeeper.settings import Settings, reveal, spellings
 from registry.client import RegistryClient
-from registry.contracts.loading import load_bundle
 from registry.contracts.model import Consumer, Contract, Registered
 from registry.contracts.plain_subject import as_contract
-from registry.evolution.verdict import as_acknowledged
 from registry.formats import SchemaSource
 
 _REGISTRY_TIMEOUT = 5
@@ -94,7 +92,11 @@ class RegistrySource:
 
 class FolderSource:
     def __init__(self, path: Path, client: RegistryClient | None, settings: Settings) -> None:
+        # Imported late: a producer that uses a registry needs none of the contract readers.
+        from gatekeeper.catalog.folder import read_folder
+
         self.client = client
+        self._read_folder = read_folder
         self._path = path
         self._settings = settings
         self._versions: list[Registered] = []
@@ -138,10 +140,7 @@ class FolderSource:
     def _reload(self) -> object:
         stamp = modification_stamp(self._path)
         if stamp != self._loaded_at:
-            bundle = load_bundle([self._path])
-            contracts = as_acknowledged(bundle.contracts)
-            self._versions = [Registered(contract=each) for each in contracts if each.status != "draft"]
-            self._consumers = bundle.consumers
+            self._versions, self._consumers = self._read_folder(self._path)
             self._loaded_at = stamp
         return stamp
 

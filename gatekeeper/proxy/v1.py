@@ -13,10 +13,10 @@ from gatekeeper.events import Event, Receipt, Result, Violations
 from gatekeeper.preparation import validate_event
 from gatekeeper.proxy.call import Call, numbered
 from gatekeeper.proxy.portions import in_portions, publish_portions
-from gatekeeper.proxy.quick_response import quick_response
 from gatekeeper.proxy.refusals import Refusal, error_response, json_response, status_of
 from gatekeeper.proxy.splitting import parse, parse_each, split_container, split_lines
 from registry.limits import Limits
+from registry.quick_response import quick_response
 from registry.violations import Violation
 
 JSON = ("application/json",)
@@ -28,7 +28,7 @@ async def publish_event(call: Call) -> web.StreamResponse:
     result = await call.publish(await _read_event(call))
     if not isinstance(result, Receipt):
         return answer_error(result)
-    return quick_response(call.request, orjson.dumps(describe(result)))
+    return quick_response(call.request, orjson.dumps(describe(result)), JSON[0])
 
 
 async def publish_batch(call: Call) -> web.Response:

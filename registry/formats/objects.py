@@ -12,10 +12,10 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from pydantic import AnyUrl, BaseModel, RootModel
+from pydantic import BaseModel, RootModel
 
 _KEPT = frozenset({type(None), bool, int, float, str, bytes, list, dict, Decimal, UUID, date, datetime})
-_AS_TEXT = (AnyUrl, PurePath, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
+_AS_TEXT = (PurePath, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 
 
 def unwrap(value: Any) -> Any:
@@ -35,17 +35,16 @@ def unwrap(value: Any) -> Any:
         return dict(value)
     if isinstance(value, list | tuple | set | frozenset | deque):
         return list(value)
-    if _is_protobuf_message(value):
+    if _is_instance(value, "google.protobuf.message", "Message"):
         from registry.formats.protobuf.messages import message_to_value
 
         return message_to_value(value)
     return _builtin_scalar(value)
 
 
-def _is_protobuf_message(value: object) -> bool:
-    # A program that never imported protobuf holds no message, and need not load it to find that out.
-    module = sys.modules.get("google.protobuf.message")
-    return module is not None and isinstance(value, module.Message)
+def _is_instance(value: object, module: str, name: str) -> bool:
+    """A program that never imported the class holds none of it, and need not load it to find that out."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def _builtin_scalar(value: Any) -> Any:
@@ -57,4 +56,5 @@ def _builtin_scalar(value: Any) -> Any:
         return float(value)
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value)
-    return str(value) if isinstance(value, _AS_TEXT) else value
+    is_text = isinstance(value, _AS_TEXT) or _is_instance(value, "pydantic.networks", "AnyUrl")
+    return str(value) if is_text else value

@@ -111,10 +111,10 @@ class Call:
 
 
 def respond(request: web.Request, body: bytes, status: int = 200) -> web.Response:
-    return web.Response(body=body, status=status, headers=_headers(request.headers.get("Accept")))
+    return web.Response(body=body, status=status, content_type=media_type(request.headers.get("Accept")))
 
 
 @lru_cache(maxsize=64)
-def _headers(accept: str | None) -> dict[str, str]:
+def media_type(accept: str | None) -> str:
     wanted = (part.partition(";")[0].strip().lower() for part in (accept or "").split(","))
-    return {"Content-Type": next((name for name in wanted if name in MEDIA_TYPES), MEDIA_TYPES[0])}
+    return next((name for name in wanted if name in MEDIA_TYPES), MEDIA_TYPES[0])

@@ -8,7 +8,8 @@ from aiohttp import web
 from pydantic_core import to_json
 
 from registry.formats import SchemaType
-from registry.server.call import Call, respond
+from registry.quick_response import quick_response
+from registry.server.call import Call, media_type
 from registry.server.confluent.answers import bare_text, schema_answer, version_answer
 from registry.server.routes import Routes
 from registry.server.service import Lane
@@ -26,7 +27,7 @@ LONGEST_LIST = 1000
 
 # First, as the router tries routes in order and every consumer calls this one.
 @routes.add("GET /schemas/ids/{id}", "subject", "format", "referenceFormat", "fetchMaxId")
-async def schema_by_id(call: Call) -> web.Response:
+async def schema_by_id(call: Call) -> web.StreamResponse:
     """The schema with this id."""
     request, cache = call.request, call.service.cache
     answers = cache.trusted()
@@ -37,7 +38,7 @@ async def schema_by_id(call: Call) -> web.Response:
         answer = await call.service.run(Lane.READING, _render_by_id, call)
         if not call.flag("fetchMaxId"):
             answers.keep(request.raw_path, answer)
-    return respond(request, answer)
+    return quick_response(request, answer, media_type(request.headers.get("Accept")))
 
 
 @routes.add("GET /schemas/ids/{id}/schema", "subject", "format")

@@ -1,0 +1,14 @@
+"""A folder's contracts as a registry would serve them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from registry.contracts.loading import load_bundle
+from registry.contracts.model import Consumer, Registered
+from registry.evolution.verdict import as_acknowledged
+
+
+def read_folder(path: Path) -> tuple[list[Registered], Sequence[Consumer]]:
+    bundle = load_bundle([path])
+    contracts = as_acknowledged(bundle.contracts)
+    return [Registered(contract=each) for each in contracts if each.status != "draft"], bundle.consumers

@@ -1,0 +1,36 @@
+"""Answers of the busiest routes, written in one piece: `web.Response` is a third of aiohttp's cost."""
+
+from email.utils import formatdate
+from functools import lru_cache
+from time import time
+
+from aiohttp import HttpVersion11, web
+from aiohttp.abc import AbstractStreamWriter
+
+
+class _Prebuilt(web.StreamResponse):
+    keep_alive = True
+
+    def __init__(self, writer: AbstractStreamWriter, message: bytes) -> None:
+        super().__init__()
+        self._destination, self._message = writer, message
+
+    async def prepare(self, request: web.BaseRequest) -> None:
+        pass
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        await self._destination.write_eof(self._message)
+
+
+def quick_response(request: web.Request, body: bytes, content_type: str) -> web.StreamResponse:
+    """200, with this body. `content_type` is sent as it is, so it must not come from the request."""
+    if request.version != HttpVersion11 or not request.keep_alive or request.method == "HEAD":
+        return web.Response(body=body, content_type=content_type)
+    head = _head(int(time()), content_type)
+    return _Prebuilt(request.writer, b"%b%d\r\n\r\n%b" % (head, len(body), body))
+
+
+@lru_cache(maxsize=8)
+def _head(second: int, content_type: str) -> bytes:
+    date = formatdate(second, usegmt=True)
+    return f"HTTP/1.1 200 OK\r\nDate: {date}\r\nContent-Type: {content_type}\r\nContent-Length: ".encode()
