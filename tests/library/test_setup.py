@@ -71,6 +71,8 @@ async def test_the_fake_ignores_the_services_in_the_environment(tmp_path, monkey
 
 
 def test_importing_the_library_loads_no_server_database_or_sql_parser():
-    heavy = "{'aiohttp.web', 'sqlalchemy', 'sqlglot', 'grpc_tools', 'typer', 'redis', 'registry.server'}"
+    heavy = (
+        "{'aiohttp.web', 'sqlalchemy', 'sqlglot', 'grpc_tools', 'typer', 'redis', 'yaml', 'registry.server'}"
+    )
     code = f"import sys, gatekeeper; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
