@@ -87,6 +87,13 @@ def existing(files: Files, file: str | Path, name: str) -> Path:
     return path
 
 
+def above(files: Files, folder: Path) -> Path | None:
+    """The next folder up, unless this is the root of a git repository or of the disk."""
+    parent, git = Path(os.path.normpath(folder / "..")), folder / ".git"
+    is_root = identity(parent) == identity(folder) or files.is_folder(git) or files.is_file(git)
+    return None if is_root else parent
+
+
 def identity(path: str | Path) -> str:
     """The same for every spelling of one path, without asking the disk."""
     return os.path.abspath(path)  # noqa: PTH100

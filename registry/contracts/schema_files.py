@@ -1,22 +1,19 @@
 """A schema file, gathered with every file that it refers to into one self-contained source."""
 
-import json
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import unquote
 
-from registry.contracts.files import MAX_FILE_BYTES, Files, beside, existing, identity, read_text
+from registry.contracts.files import MAX_FILE_BYTES, Files, beside, existing, read_text
+from registry.contracts.references import SCHEMAS_KEPT, Finder, avro_name
 from registry.errors import ContractError, SchemaError
 from registry.formats import Reference, Schema, SchemaSource, SchemaType, format_of, parse_schema
+from registry.formats.interface import MissingReference
 
 _TYPES: dict[str, SchemaType] = {".avsc": "AVRO", ".json": "JSON", ".proto": "PROTOBUF"}
 _MAX_REFERENCE_DEPTH = 32
 
-# A check loads two trees that share most schemas, and may hold more of them than a server should remember.
-_SCHEMAS_KEPT = 4096
-_parse = lru_cache(_SCHEMAS_KEPT)(parse_schema)
+_parse = lru_cache(SCHEMAS_KEPT)(parse_schema)
 
 
 def read_schema_file(files: Files, named_in: str, name: str) -> tuple[Schema, Path]:
@@ -29,7 +26,7 @@ def read_schema_file(files: Files, named_in: str, name: str) -> tuple[Schema, Pa
     if message and schema_type != "PROTOBUF":
         raise ContractError("only a .proto file takes a message's name after '#'")
     text = read_text(files, existing(files, named_in, file))
-    if schema_type == "JSON" and _avro_name(text) is not None:
+    if schema_type == "JSON" and avro_name(text) is not None:
         schema_type = "AVRO"
     source = SchemaSource(schema_type, text, message=message or None)
     return parse_with_references(source, files, path, Path(named_in).parent), path
@@ -37,17 +34,22 @@ def read_schema_file(files: Files, named_in: str, name: str) -> tuple[Schema, Pa
 
 def parse_with_references(source: SchemaSource, files: Files, path: Path, home: Path) -> Schema:
     """Parse the schema that stands in `path`, for the contract in the folder `home`."""
-    gatherer = _Gatherer(files, source.type, path, home)
+    finder = Finder(files, source.type, path, home)
+    gatherer = _Gatherer(files, source.type, path, finder)
+    references = gatherer.references(path, source.text, ())
     try:
-        schema = _parse(replace(source, references=gatherer.references(path, source.text, ())))
+        schema = _parse(replace(source, references=references))
         # As the contract will carry it, so that whoever parses that next gets this one.
         return _parse(_portable(schema.source) if source.type == "JSON" else schema.source)
     except SchemaError as error:
         faulty = gatherer.paths.get(error.file or "", path)
-        raise SchemaError(error.cause, file=str(faulty), line=error.line) from None
+        cause = (
+            finder.why_not_found(error.name, faulty) if isinstance(error, MissingReference) else error.cause
+        )
+        raise SchemaError(cause, file=str(faulty), line=error.line) from None
 
 
-@lru_cache(_SCHEMAS_KEPT)
+@lru_cache(SCHEMAS_KEPT)
 def _portable(source: SchemaSource) -> SchemaSource:
     # Imported late, as every format is.
     from registry.formats.json_schema.portability import portable
@@ -58,11 +60,11 @@ def _portable(source: SchemaSource) -> SchemaSource:
 class _Gatherer:
     """A reference that is not found is left out: the format then names it, with its line."""
 
-    def __init__(self, files: Files, schema_type: SchemaType, root: Path, home: Path) -> None:
+    def __init__(self, files: Files, schema_type: SchemaType, root: Path, finder: Finder) -> None:
         self._files = files
         self._type = schema_type
         self._root = root
-        self._home = home
+        self._finder = finder
         self._bytes = 0
         self.paths: dict[str, Path] = {}
 
@@ -71,7 +73,7 @@ class _Gatherer:
         if self._bytes > MAX_FILE_BYTES or len(above) > _MAX_REFERENCE_DEPTH:
             limit = f"{MAX_FILE_BYTES:,} bytes and {_MAX_REFERENCE_DEPTH} levels of references"
             raise SchemaError(f"the schema is past the limit of {limit}", file=str(self._root))
-        found = ((name, self._find(name, path)) for name in _imports(self._type, text))
+        found = ((name, self._finder.find(name, path, text)) for name in _imports(self._type, text))
         return tuple(self._reference(name, target, (*above, path)) for name, target in found if target)
 
     def _reference(self, name: str, path: Path, above: tuple[Path, ...]) -> Reference:
@@ -81,52 +83,10 @@ class _Gatherer:
         references = () if path in above else self.references(path, text, above)
         return Reference(name, SchemaSource(self._type, text, references))
 
-    def _find(self, name: str, referrer: Path) -> Path | None:
-        try:
-            return next(
-                (path for path in self._candidates(name, referrer) if self._files.is_file(path)), None
-            )
-        except ContractError:
-            return None
 
-    def _candidates(self, name: str, referrer: Path) -> Iterator[Path]:
-        if self._type == "JSON":
-            yield beside(referrer, unquote(name))
-        elif self._type == "PROTOBUF":
-            # An import is written from the root of its tree of files, which may lie above the schema.
-            yield from (beside(folder / "_", name) for folder in self._roots())
-            yield beside(referrer, name)
-        else:
-            for folder in dict.fromkeys([referrer.parent, *self._roots()]):
-                for file in sorted(self._files.names(folder)):
-                    path = folder / file
-                    if file.endswith(".avsc") and _avro_name(read_text(self._files, path)) == name:
-                        yield path
-
-    def _roots(self) -> Iterator[Path]:
-        """The schema's folder and those above it, up to the first that holds the contract too."""
-        for folder in self._root.parents:
-            yield folder
-            if Path(identity(self._home)).is_relative_to(identity(folder)):
-                return
-
-
-@lru_cache(_SCHEMAS_KEPT)
+@lru_cache(SCHEMAS_KEPT)
 def _imports(schema_type: SchemaType, text: str) -> list[str]:
     try:
         return format_of(schema_type).imports(text)
     except SchemaError:
         return []  # parsing will say what is wrong with it
-
-
-@lru_cache(_SCHEMAS_KEPT)
-def _avro_name(text: str) -> str | None:
-    """The full name of the Avro type that `text` defines, if it defines one."""
-    try:
-        schema = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(schema, dict) or schema.get("type") not in ("record", "enum", "fixed"):
-        return None
-    name, namespace = str(schema.get("name", "")), schema.get("namespace")
-    return f"{namespace}.{name}" if namespace and "." not in name else name

@@ -59,7 +59,7 @@ def verify_together(contracts: Iterable[Contract]) -> None:
         with _about(contract, "version", contract.label):
             if (twin := versions.setdefault(contract.label, contract)) is not contract:
                 raise InputError(f"this version is also in {twin.origin.file or 'the same push'}")
-        for subject in {contract.in_environment(name).subject for name in (None, *contract.environments)}:
+        for subject in subjects_of(contract):
             if (other := subjects.setdefault(subject, contract)).contract_id != contract.contract_id:
                 key = next(
                     (key for key in ("subject", "topic") if key in contract.origin.places), "contract_id"
@@ -69,6 +69,10 @@ def verify_together(contracts: Iterable[Contract]) -> None:
                         f"{other.contract_id} has the subject '{subject}' too; "
                         "contracts that share a topic each name their own 'subject'"
                     )
+
+
+def subjects_of(contract: Contract) -> set[str]:
+    return {contract.in_environment(name).subject for name in (None, *contract.environments)}
 
 
 @contextmanager
@@ -98,7 +102,9 @@ def _verify_codec(contract: Contract, schema: Schema) -> None:
     except SchemaError as error:
         schema_file = contract.origin.schema_file
         if schema_file and error.line:
-            file = str(Path(schema_file).parent / error.file) if error.file else schema_file
+            file = error.file or schema_file
+            if error.file and "://" not in error.file:
+                file = str(Path(schema_file).parent / error.file)
             raise ContractError(error.cause, file=file, line=error.line) from None
         with _about(contract, "unknown_fields" if contract.unknown_fields else "schema"):
             raise

@@ -62,6 +62,14 @@ class Incompatibility:
     """False where the comparison could not decide, and so must assume the worst."""
 
 
+class MissingReference(SchemaError):
+    """`name` is as the schema writes it, so that whoever gathered the files can say where they looked."""
+
+    def __init__(self, cause: str, name: str, *, file: str | None = None, line: int | None = None) -> None:
+        super().__init__(cause, file=file, line=line)
+        self.name = name
+
+
 class Codec(Protocol):
     """A schema compiled for one set of options. Safe to share between threads."""
 

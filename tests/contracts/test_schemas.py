@@ -6,8 +6,9 @@ import pytest
 
 from registry.contracts.loading import load_contract
 from registry.contracts.model import Contract
+from registry.errors import InputError
 from registry.validation import Validator
-from tests.support.contract_files import HEAD, failures, load, refusal
+from tests.support.contract_files import HEAD, failures, load, refusal, write
 from tests.support.shared import shared_path
 
 
@@ -31,6 +32,12 @@ WITH_REFERENCES = {
         "json/common/money.json": json_object(cents={"$ref": "../cents.json#/$defs/cents"}),
         "json/cents.json": '{"$defs": {"cents": {"type": "integer"}}}',
     },
+    "by-id/order.json": {
+        "by-id/order.json": json_object(price={"$ref": "https://example.com/money"}),
+        "by-id/a.json": '{"$id": "https://example.com/money", "properties": {"cents": {"$ref": "cents"}}}',
+        "by-id/events.json": b"\xff is neither text nor JSON",
+        "b.json": '{"$id": "https://example.com/cents#", "type": "integer"}',
+    },
     "proto/shop/v1/order.proto#shop.Order": {
         "proto/shop/v1/order.proto": PROTO
         + 'import "shop/money.proto";\nmessage Other {}\nmessage Order { Money price = 1; }',
@@ -46,6 +53,38 @@ def test_a_schema_travels_with_the_files_that_it_refers_to(tmp_path, name):
     contract = Contract.model_validate_json(loaded.model_dump_json())
     assert failures(contract, {"price": {"cents": 1}}) == []
     assert failures(contract, {"price": {"cents": "x"}}) == ["$.price.cents"]
+
+
+def test_an_import_is_found_up_to_the_repositorys_root(tmp_path, monkeypatch):
+    order = PROTO + 'import "common/money.proto";\nmessage Order { Money price = 1; }'
+    write(
+        tmp_path, {"repo/.git/HEAD": "", "repo/a/c.yaml": HEAD + "schema: o.proto", "repo/a/o.proto": order}
+    )
+    write(tmp_path, {"common/money.proto": PROTO + "message Money { int32 cents = 1; }"})
+    monkeypatch.chdir(tmp_path / "repo" / "a")
+    with pytest.raises(InputError) as caught:
+        load_contract("c.yaml")
+    assert str(caught.value) == (
+        "o.proto:3: the import 'common/money.proto' is not built in, and is not in '.' or '..'"
+    )
+    (tmp_path / "common").rename(tmp_path / "repo" / "common")
+    assert failures(load_contract("c.yaml"), {"price": {"cents": "x"}}) == ["$.price.cents"]
+
+
+def test_only_a_proto_file_is_imported(tmp_path):
+    files = {"a.proto": PROTO + 'import "notes.txt";\nmessage A {}', "notes.txt": "private words"}
+    error = refusal(tmp_path, HEAD + "schema: a.proto", files)
+    assert error == "a.proto:3: the import 'notes.txt' is not a .proto file"
+
+
+def test_an_id_is_declared_by_exactly_one_file(tmp_path):
+    contract, declared = HEAD + "schema: s/a.json", '{"$id": "urn:b"}'
+    assert refusal(tmp_path, contract, {"s/a.json": '{"$ref": "urn:b"}'}) == (
+        "s/a.json:1: 'urn:b' is neither the relative path of a file nor the $id of a .json file "
+        f"in 's' or '{tmp_path}'; nothing is ever fetched"
+    )
+    error = refusal(tmp_path, contract, {"s/b.json": declared, "s/copy.json": declared})
+    assert error == "s/copy.json: b.json has the $id 'urn:b' too"
 
 
 def test_files_may_refer_to_each_other_only_without_a_registry(tmp_path):

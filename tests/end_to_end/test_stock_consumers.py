@@ -45,6 +45,16 @@ CASES = {
         {"s.json": {"$id": "file:///schemas/s.json"} | holding(d=ref("d.json")), "d.json": INTEGER},
         {"d": 1},
     ),
+    "references-by-id": (
+        {
+            "s.json": holding(home=ref("https://example.com/schemas/address.json")),
+            "a.json": {"$id": "https://example.com/schemas/address.json"}
+            | holding(zip=ref("/codes/zip"), floor=ref("urn:example:numbers#/definitions/floor")),
+            "b.json": {"$id": "https://example.com/codes/zip"} | INTEGER,
+            "c.json": {"$id": "urn:example:numbers", "definitions": {"floor": INTEGER}},
+        },
+        {"home": {"zip": 1, "floor": 2}},
+    ),
     "a-loose-hyphen": (
         {
             "s.json": holding(

@@ -1,11 +1,10 @@
 """`_defaults.yaml`: what the contracts in a folder and below inherit, and the policy that they must meet."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from registry.contracts.files import Files, identity, read_text
+from registry.contracts.files import Files, above, read_text
 from registry.contracts.model import Contract, Treatment
 from registry.contracts.native.keys import ContractFile, DefaultsFile
 from registry.contracts.native.sections import with_sections
@@ -71,13 +70,9 @@ class DefaultsFinder:
             own = [
                 self._layer(folder / name) for name in DEFAULTS_NAMES if self._files.is_file(folder / name)
             ]
-            parent = Path(os.path.normpath(folder / ".."))
-            is_root = identity(parent) == identity(folder) or self._is_repository(folder)
-            self._found[folder] = Defaults((*own, *(() if is_root else self.of(parent).layers)))
+            parent = above(self._files, folder)
+            self._found[folder] = Defaults((*own, *(() if parent is None else self.of(parent).layers)))
         return self._found[folder]
-
-    def _is_repository(self, folder: Path) -> bool:
-        return self._files.is_folder(folder / ".git") or self._files.is_file(folder / ".git")
 
     def _layer(self, path: Path) -> _Layer:
         first, *others = read_yaml(read_text(self._files, path), str(path)) or [Node({}, str(path), 1)]

@@ -13,7 +13,7 @@ import jsonschema_rs
 
 from registry.errors import SchemaError, suggestion
 from registry.formats import json_text
-from registry.formats.interface import SchemaSource
+from registry.formats.interface import MissingReference, SchemaSource
 from registry.formats.json_schema.drafts import DEFAULT_DRAFT, REFERENCES, Draft, draft_named, subschemas
 from registry.formats.json_schema.slips import tidy
 from registry.formats.json_text import Pointer
@@ -197,7 +197,8 @@ class Library:
         found = self._resource(origin, address) if address else (origin.document, origin.resource)
         if found is None:
             cause = f"'{address}' is not among the schema's references, and nothing is ever fetched"
-            raise origin.error(cause + suggestion(address, self._by_address), keyword)
+            cause += suggestion(address, self._by_address)
+            raise MissingReference(cause, address, file=origin.document.name, line=origin.line(keyword))
         document, resource = found
         target = document.find(resource, fragment)
         if target is None:

@@ -14,7 +14,7 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 
 from registry.errors import SchemaError
-from registry.formats.interface import Reference, SchemaSource
+from registry.formats.interface import MissingReference, Reference, SchemaSource
 from registry.formats.protobuf.builtin_files import BUILTIN_FILES, builtin_file
 from registry.formats.protobuf.compiler import compile_text
 from registry.formats.protobuf.descriptors import json_name
@@ -109,7 +109,9 @@ class _Loader:
             return
         reference = self._references.get(path)
         if reference is None:
-            raise SchemaError(f"the import '{path}' is not built in, and no reference has that name")
+            raise MissingReference(
+                f"the import '{path}' is not built in, and no reference has that name", path
+            )
         if reference.type != "PROTOBUF":
             raise SchemaError(f"the import '{path}' refers to a schema of type {reference.type}")
         try:
