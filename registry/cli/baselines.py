@@ -1,13 +1,13 @@
 """What a check compares with: a folder, a commit or a registry."""
 
 import logging
-import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from registry.cli.git_base import Base, short
 from registry.cli.git_files import GitFiles, Repository
-from registry.contracts.loading import NothingFound, load_bundle
+from registry.contracts.loading import load_bundle
 from registry.contracts.model import Bundle, Consumer, Contract
 from registry.errors import InputError
 from registry.evolution.verdict import Baseline
@@ -39,11 +39,11 @@ def from_git(ref: str | None, paths: Sequence[Path], proposal: Bundle) -> tuple[
         if commit is None:
             raise InputError(f"git has no commit '{ref}'; in CI, fetch it first")
         name = f"{name} ({commit[:10]})"
-        files = GitFiles(repository, commit)
+        base = Base(repository, commit, proposal)
         with _at(name):
-            own, neighbours = _load_around(files, paths)
+            own, neighbours = _load_around(base, paths)
         gone = [file for file in repository.gone_since(commit) if not any(map(file.is_relative_to, paths))]
-        moved = _moved_in(files, gone, proposal, own)
+        moved = _moved_in(GitFiles(repository, commit), gone, proposal, own)
         contracts = (*moved.contracts, *own.contracts)
         current = {each.label: each for each in (*neighbours.contracts, *contracts)}
         needy = _needing_history(proposal, current.values())
@@ -54,6 +54,8 @@ def from_git(ref: str | None, paths: Sequence[Path], proposal: Bundle) -> tuple[
         versions = with_history(repository, commit, needy, same_major=True) | current
     consumers = (*moved.consumers, *neighbours.consumers, *own.consumers)
     baseline = Baseline([*versions.values()], consumers, replaced={each.label for each in contracts})
+    if caveats := base.caveats():
+        return baseline, f"{name}, with {' and '.join(caveats)}"
     return baseline, name if current else f"{name}, which has no contracts there"
 
 
@@ -96,19 +98,14 @@ def _needing_history(proposal: Bundle, current: Collection[Contract]) -> list[Co
     ]
 
 
-def _load_around(files: GitFiles, paths: Sequence[Path]) -> tuple[Bundle, Bundle]:
+def _load_around(base: Base, paths: Sequence[Path]) -> tuple[Bundle, Bundle]:
     """What the paths held; and for single files their folders, where consumers and other versions stand."""
-    own = neighbours = Bundle()
-    with suppress(NothingFound):
-        own = load_bundle([_short(p) for p in paths if files.is_file(p) or files.is_folder(p)], files)
-    if folders := [_short(path.parent) for path in paths if path.is_file() and files.is_folder(path.parent)]:
-        try:
-            neighbours = load_bundle(folders, files)
-        except NothingFound:
-            pass
-        except InputError as error:
-            _log.warning("the consumers beside the files are not known: %s", error)
-    return own, neighbours
+    own = base.load(paths)
+    try:
+        return own, base.load([path.parent for path in paths if path.is_file()])
+    except InputError as error:
+        _log.warning("the consumers beside the files are not known: %s", error)
+        return own, Bundle()
 
 
 def _moved_in(files: GitFiles, gone: Sequence[Path], proposal: Bundle, own: Bundle) -> Bundle:
@@ -120,16 +117,12 @@ def _moved_in(files: GitFiles, gone: Sequence[Path], proposal: Bundle, own: Bund
     consumers: list[Consumer] = []
     for file in gone:
         with suppress(InputError):
-            bundle = load_bundle([_short(file)], files)
+            bundle = load_bundle([short(file)], files)
             contracts += (
                 each for each in bundle.contracts if each.contract_id in ids or each.subject in subjects
             )
             consumers += bundle.consumers
     return Bundle(contracts=tuple(contracts), consumers=tuple(consumers))
-
-
-def _short(path: Path) -> Path:
-    return Path(os.path.relpath(path))
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from registry.errors import InputError
 _FOLDER, _LINK, _SUBMODULE = b"40000", b"120000", b"160000"
 _MOST_LINKS = 20
 _YAML = ("--", ":(icase)*.yaml", ":(icase)*.yml")
+_SCHEMAS = ("*.avsc", "*.json", "*.proto")
 _USUAL_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 
 
@@ -89,6 +90,11 @@ class Repository:
                 edits[self.root / today].append((edited_in, self.root / names[-1]))
                 later_names[names[0]] = today
         return edits
+
+    def before(self, commit: str, paths: Sequence[Path], most: int) -> list[str]:
+        """The earlier commits that changed the paths, or a YAML or schema file anywhere; newest first."""
+        options = ("--first-parent", f"--max-count={most}", f"{commit}^")
+        return (self._try("rev-list", *options, *_YAML, *_SCHEMAS, *self._names(paths)) or "").split()
 
     def read(self, object_id: str) -> bytes:
         requests, answers = self._reader.stdin, self._reader.stdout

@@ -1,6 +1,7 @@
 """Files and folders, loaded into contracts and consumers."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,9 +14,9 @@ from registry.contracts.native.defaults import DEFAULTS_NAMES, DefaultsFinder
 from registry.contracts.native.reader import Draft, read_consumer, read_contract
 from registry.contracts.nodes import Node
 from registry.contracts.odcs import translate_odcs
-from registry.contracts.verify import verify_together
+from registry.contracts.verify import subjects_of, verify_together
 from registry.contracts.yaml_text import YAML_SUFFIXES, read_yaml
-from registry.errors import ContractError
+from registry.errors import ContractError, InputError
 
 __all__ = ["DISK", "Files", "NothingFound", "load_bundle", "load_contract"]
 
@@ -28,7 +29,7 @@ class NothingFound(ContractError):
 
 def load_bundle(paths: Sequence[Path], files: Files = DISK) -> Bundle:
     """All that the files declare, and the YAML files in the folders and below. Raises InputError."""
-    loader = _Loader(files)
+    loader = _Loader(files, DefaultsFinder(files))
     for path, named in _candidates(paths, files):
         loader.read(path, named)
     loader.account_for_the_rest()
@@ -36,6 +37,31 @@ def load_bundle(paths: Sequence[Path], files: Files = DISK) -> Bundle:
         raise NothingFound(f"no contract was found in {', '.join(map(str, paths)) or 'no paths'}")
     verify_together(loader.contracts)
     return Bundle(contracts=tuple(loader.contracts), consumers=tuple(loader.consumers.values()))
+
+
+def load_sound_files(paths: Sequence[Path], files: Files) -> tuple[Bundle, set[str]]:
+    """Where `load_bundle` raises: what the sound files declare, and which files are faulty or clash."""
+    contracts: list[Contract] = []
+    consumers: list[Consumer] = []
+    faulty: set[str] = set()
+    defaults = DefaultsFinder(files)
+    for path, named in _candidates(paths, files):
+        loader = _Loader(files, defaults)
+        try:
+            loader.read(path, named)
+            if named:
+                loader.account_for_the_rest()
+        except InputError:
+            faulty.add(str(path))
+        else:
+            contracts += loader.contracts
+            consumers += loader.consumers.values()
+    faulty.update(_clashing_files(contracts, consumers))
+    sound = Bundle(
+        contracts=tuple(each for each in contracts if each.origin.file not in faulty),
+        consumers=tuple(each for each in consumers if each.origin.file not in faulty),
+    )
+    return sound, faulty
 
 
 def load_contract(path: str | Path) -> Contract:
@@ -53,6 +79,17 @@ def load_contract(path: str | Path) -> Contract:
     return chosen[0]
 
 
+def _clashing_files(contracts: list[Contract], consumers: list[Consumer]) -> Iterator[str]:
+    """Every party to a clash, since nothing says which of them came first."""
+    labels, names = Counter(each.label for each in contracts), Counter(each.consumer for each in consumers)
+    claims = {(subject, each.contract_id) for each in contracts for subject in subjects_of(each)}
+    owners = Counter(subject for subject, _ in claims)
+    for contract in contracts:
+        if labels[contract.label] > 1 or any(owners[subject] > 1 for subject in subjects_of(contract)):
+            yield str(contract.origin.file)
+    yield from (str(each.origin.file) for each in consumers if names[each.consumer] > 1)
+
+
 def _candidates(paths: Sequence[Path], files: Files) -> Iterator[tuple[Path, bool]]:
     """Each file once, and whether it was asked for by name."""
     found: dict[str, tuple[Path, bool]] = {}
@@ -68,11 +105,11 @@ def _candidates(paths: Sequence[Path], files: Files) -> Iterator[tuple[Path, boo
 
 
 class _Loader:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, defaults: DefaultsFinder) -> None:
         self.contracts: list[Contract] = []
         self.consumers: dict[str, Consumer] = {}
         self._files = files
-        self._defaults = DefaultsFinder(files)
+        self._defaults = defaults
         self._in_use: set[str] = set()
         # Files that declare nothing, each with the error that it is unless a contract names it.
         self._others: dict[Path, ContractError | None] = {}

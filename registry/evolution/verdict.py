@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from registry.contracts.model import Acknowledgement, Bundle, Consumer, Contract
+from registry.contracts.verify import subjects_of
 from registry.errors import InputError, suggestion
 from registry.evolution.acknowledgements import deprecated, own_acknowledgement
 from registry.evolution.codes import Code
@@ -101,10 +102,6 @@ def by_contract(contracts: Iterable[Contract]) -> dict[str, list[Contract]]:
     for contract in sorted(contracts, key=lambda each: each.semver):
         grouped[contract.contract_id].append(contract)
     return grouped
-
-
-def subjects_of(contract: Contract) -> set[str]:
-    return {contract.in_environment(name).subject for name in (None, *contract.environments)}
 
 
 def _require_own_subject(step: Step, owners: Mapping[str, str]) -> None:

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from functools import partial
 
 from registry.contracts.model import Bundle, Consumer
+from registry.contracts.verify import subjects_of
 from registry.evolution import build_graph
 from registry.evolution.readers import observed_consumers
-from registry.evolution.verdict import Baseline, Verdict, judge, subjects_of
+from registry.evolution.verdict import Baseline, Verdict, judge
 from registry.limits import Limits
 from registry.releases.changes import Change
 from registry.store import Transaction

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.contract_files import write
+from tests.support.contract_files import HEAD, write
 from tests.support.evolving import check, commit, git, orders, registry
 
 RETYPED = {"currency": "number"}
@@ -126,8 +126,74 @@ def test_a_ref_is_only_ever_a_ref(repo, ref):
     assert (done.status, "git has no commit" in done.err, list(repo.glob("made*"))) == (2, True, [])
 
 
-def test_a_base_that_does_not_load_is_named(repo):
+def test_an_import_from_a_shared_folder_is_read_at_the_ref(repo):
+    def money(kind):
+        return {"common/money.proto": f'syntax = "proto3"; message Money {{ {kind} cents = 1; }}'}
+
+    price = 'syntax = "proto3"; import "common/money.proto"; message Price { Money net = 1; }'
+    write(repo, money("int32") | {"prices/p.proto": price, "prices/c.yaml": HEAD + "schema: p.proto"})
+    commit(repo)
+    assert check("prices", "git:HEAD").codes == []
+    write(repo, money("string"))
+    assert check("prices", "git:HEAD").codes == ["type_changed", "version_edited"]
+
+
+@pytest.mark.parametrize("path", ["schemas", "schemas/orders.yaml"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"order.avsc": "{"},
+        {"billing-invoicer.yaml": "consumer: ["},
+        {"_defaults.yaml": "required: [description]"},
+        {"twin.yaml": HEAD + "schema: order.avsc"},
+        {"twin.yaml": HEAD.replace("orders", "other") + "topic: orders\nschema: order.avsc"},
+    ],
+)
+def test_a_base_that_does_not_load_can_be_mended_and_hides_no_break(repo, path, damage):
+    write(repo / "schemas", damage)
+    commit(repo)
+    write(repo, {"schemas/sample.json": "{}"})
+    commit(repo)
+    shutil.rmtree("schemas")
+    orders(repo / "schemas")
+    done = check(path, "git:HEAD")
+    assert (done.status, done.codes, "as it last loaded" in done.err) == (0, [], True)
+    orders(repo / "schemas", fields=RETYPED, readers={}, version="2.0.0")
+    (repo / "schemas" / "billing-invoicer.yaml").unlink()
+    assert check(path, "git:HEAD").named("break_unacknowledged") == ["billing-invoicer"]
+
+
+def test_what_was_merged_beside_a_faulty_file_counts(repo):
     write(repo, {"schemas/order.avsc": "{"})
     commit(repo)
-    done = check(orders(repo / "schemas"), "git:HEAD")
-    assert (done.status, "at git:HEAD" in done.err) == (2, True)
+    orders(repo / "schemas" / "refunds", contract_id="refunds", readers={})
+    commit(repo)
+    orders(repo / "schemas")
+    orders(repo / "schemas" / "refunds", fields=RETYPED, contract_id="refunds", readers={})
+    assert check("schemas", "git:HEAD").codes == ["type_changed", "version_edited"]
+
+
+def test_a_file_that_was_damaged_as_it_moved_keeps_its_past(repo):
+    git(repo, "mv", "schemas/orders.yaml", "schemas/moved.yaml")
+    write(repo, {"schemas/moved.yaml": "contract_id: ["})
+    commit(repo)
+    orders(repo / "schemas", fields=RETYPED)
+    (repo / "schemas" / "orders.yaml").replace("schemas/moved.yaml")
+    assert check("schemas", "git:HEAD").codes == ["type_changed", "version_edited"]
+
+
+def test_a_file_that_never_loaded_is_named_in_the_report(repo):
+    write(repo, {"schemas/new.yaml": "contract_id: ["})
+    commit(repo)
+    write(repo, {"schemas/new.yaml": HEAD.replace("orders", "new") + "schema: order.avsc"})
+    status, out, _ = registry("check", "schemas", "--against", "git:HEAD")
+    assert status == 0
+    assert out.endswith("with nothing for schemas/new.yaml, which did not load: 1 passed, 1 unchanged.\n")
+
+
+def test_a_shallow_clone_cannot_stand_in_for_a_faulty_base(repo):
+    write(repo, {"schemas/order.avsc": "{"})
+    commit(repo)
+    git(repo, "clone", "--depth", "1", f"file://{repo}", shallow := repo.parent / "shallow")
+    done = check(orders(shallow / "schemas"), "git:HEAD")
+    assert (done.status, "at git:HEAD" in done.err, "fetch the history" in done.err) == (2, True, True)
