@@ -2,18 +2,18 @@
 
 from collections.abc import Awaitable, Callable
 
-from aiohttp import web
+from aiohttp import hdrs, web
 
 from gatekeeper import metrics
 from gatekeeper.dispatcher import Dispatcher
 from gatekeeper.proxy import openapi
 from gatekeeper.proxy.body import PIECE_BYTES
 from gatekeeper.proxy.call import Proxy
-from gatekeeper.proxy.refusals import error_response, json_response
+from gatekeeper.proxy.refusals import Refusal, error_response, json_response
 from gatekeeper.proxy.rest.lookups import CLUSTER, Cluster
 from gatekeeper.proxy.rest.records import SENDER_SCHEMAS
 from gatekeeper.proxy.rest.schemas import SenderSchemas
-from gatekeeper.proxy.routes import ROUTES
+from gatekeeper.proxy.routes import ROUTES, wording_at
 from registry.auth import AccessControl
 
 _PROXY = web.AppKey("proxy", Proxy)
@@ -55,15 +55,29 @@ def create_app(
     app[CLUSTER] = Cluster(gate.settings)
     app[SENDER_SCHEMAS] = SenderSchemas(gate.catalog.source.client, proxy.limits)
     for route in ROUTES:
-        handler = proxy.handler(route.handler, route.wording, publishes=route.publishes)
+        handler = proxy.handler(route.handler, wording_at(route.path), publishes=route.publishes)
         app.router.add_route(route.method, route.path, handler)
     app.router.add_get("/healthz", health)
     app.router.add_get("/readyz", readiness)
     app.router.add_get("/metrics", exposition)
     app.router.add_get("/openapi.json", description)
+    # The router tries the longest prefix first, so a known route never gets as far as this one.
+    app.router.add_route("*", r"/{path:[\s\S]*}", _no_route)
     return app
 
 
 async def drain(app: web.Application) -> None:
     """Call this before stopping the server, since aiohttp's shutdown stops reading half-sent bodies."""
     await app[_PROXY].capacity.drain()
+
+
+async def _no_route(request: web.Request) -> web.Response:
+    methods: set[str] = set()
+    for resource in request.app.router.resources():
+        methods |= (await resource.resolve(request))[1]
+    answer, allowed = wording_at(request.path), ", ".join(sorted(methods - {hdrs.METH_ANY}))
+    if not allowed:
+        return answer(Refusal("unknown_route", "there is no such route; /openapi.json lists them"))
+    response = answer(Refusal("method_not_allowed", f"this route takes {allowed}"))
+    response.headers[hdrs.ALLOW] = allowed
+    return response

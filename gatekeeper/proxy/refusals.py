@@ -19,6 +19,8 @@ _STATUSES = {
     "unknown_topic": 404,
     "unknown_partition": 404,
     "unknown_cluster": 404,
+    "unknown_route": 404,
+    "method_not_allowed": 405,
     "body_timeout": 408,
     "too_large": 413,
     "too_many_events": 413,

@@ -28,11 +28,13 @@ class Route:
     def publishes(self) -> bool:
         return bool(self.takes) and self.handler is not v1.validate
 
-    @property
-    def wording(self) -> ErrorWording:
-        return {"/v1/": v1.answer_error, "/v3/": answer_v3_error}.get(self.path[:4], answer_v2_error)
+
+def wording_at(path: str) -> ErrorWording:
+    """Errors are worded as the API that the path belongs to words them."""
+    return _WORDINGS.get(path.removeprefix("/").partition("/")[0], v1.answer_error)
 
 
+_WORDINGS = {"v3": answer_v3_error, "topics": answer_v2_error, "brokers": answer_v2_error}
 _V1 = "/v1/topics/{topic}"
 _V2 = "/topics/{topic}"
 _CLUSTER = "/v3/clusters/{cluster}"

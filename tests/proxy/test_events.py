@@ -240,3 +240,16 @@ async def test_a_connection_serves_pipelined_events_until_its_sender_ends_it(pro
         assert parsedate_to_datetime(headers["Date"]).tzinfo is UTC
     assert await connection.reader.read() == b""
     connection.close()
+
+
+async def test_an_unknown_route_or_method_is_refused_in_json(proxies):
+    proxy = await proxies.start()
+    for path in ("/", "/v1/topics/orders/event", "/v1/a%0Ab"):
+        answer = await proxy.post(path, order())
+        assert (answer.error, answer.json["outcome"]) == ((404, "unknown_route"), "refused")
+    answer = await proxy.get("/v1/topics/orders/events")
+    assert (answer.error, answer.headers["Allow"]) == ((405, "method_not_allowed"), "POST")
+    answer = await proxy.request("DELETE", "/topics/orders")
+    assert (answer.status, answer.json["error_code"], answer.headers["Allow"]) == (405, 405, "GET, POST")
+    answer = await proxy.get("/v3/clusters/a/acls")
+    assert (answer.status, answer.json["error_code"]) == (404, 404)
