@@ -100,7 +100,8 @@ def main() -> int:
     with Stage(
         given.rounds, formats=[f for f in workload.FORMATS if given.format in (None, f.name)]
     ) as stage:
-        for name in given.names or BENCHMARKS:
+        # In their own order, since `ratios` reads back topics that the others fill.
+        for name in (name for name in BENCHMARKS if name in (given.names or BENCHMARKS)):
             started = time.monotonic()
             tables = BENCHMARKS[name](stage)
             print(f"## {name} ({time.monotonic() - started:.0f} s)\n")

@@ -30,5 +30,4 @@ def ratios(form: Format, stage: Stage) -> dict[str, Figure]:
             for fault, changes in FAULTS.items()
         }
         costs = stage.cpu_in_turns(sides)
-    assert stage.broker.read(f"{form.topic}.dlq"), "the events were refused, and left no letters"
     return {fault: Figure.ratio(costs[fault], costs["valid"], at_most=MOST) for fault in FAULTS}

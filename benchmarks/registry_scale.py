@@ -66,7 +66,7 @@ def fill(database_url: str, size: int) -> None:
 
 def operations(api: Api, size: int) -> dict[str, Callable[[], object]]:
     pick, fresh = random.Random(1), itertools.count(size + 1)
-    unread_ids = iter(pick.sample(range(1, size + 1), REQUESTS))
+    unread_ids = iter(pick.sample(range(1, size + 1), size))
 
     def short() -> str:
         return f"s{pick.randrange(size // 20)}"
@@ -105,10 +105,10 @@ def medians(turns: list[list[dict[str, float]]]) -> list[dict[str, float]]:
     ]
 
 
-def costs(title: str, urls: list[str]) -> Table:
+def costs(title: str, urls: list[str], sizes: list[int]) -> Table:
     with ExitStack() as stack:
         suites = []
-        for url, size in zip(urls, SIZES, strict=True):
+        for url, size in zip(urls, sizes, strict=True):
             fill(url, size)
             suites.append(
                 operations(Api(stack.enter_context(Server("registry", "--database", url)).url), size)
@@ -119,17 +119,18 @@ def costs(title: str, urls: list[str]) -> Table:
                     {f"{name}, ms": milliseconds(request) for name, request in suite.items()}
                     for suite in suites
                 ]
-                for _ in range(REQUESTS)
+                for _ in range(min(REQUESTS, *sizes))
             ]
         )
     starts = medians([[start_up(url) for url in urls] for _ in range(STARTS)])
     columns = [wait | start for wait, start in zip(waits, starts, strict=True)]
-    return growth(f"{title}, by versions stored", SIZES, columns, ALLOWED_GROWTH)
+    return growth(f"{title}, by versions stored", sizes, columns, ALLOWED_GROWTH)
 
 
-def measure(_: Stage) -> list[Table]:
+def measure(stage: Stage) -> list[Table]:
+    sizes = [stage.scaled(size // 20) * 20 for size in SIZES]  # whole subjects
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        on_sqlite = costs("SQLite", [f"sqlite:///{folder}/{size}.db" for size in SIZES])
+        on_sqlite = costs("SQLite", [f"sqlite:///{folder}/{size}.db" for size in sizes], sizes)
         postgres = PostgresServer(folder)
         stack.callback(postgres.stop, signal.SIGQUIT)
-        return [on_sqlite, costs("PostgreSQL", [postgres.create_database() for _ in SIZES])]
+        return [on_sqlite, costs("PostgreSQL", [postgres.create_database() for _ in sizes], sizes)]

@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from tempfile import NamedTemporaryFile
+from urllib.request import urlopen
 
 from benchmarks.probes import cpu_seconds, megabytes
 from benchmarks.report import Figure, Table
 from benchmarks.senders.load import BATCH
 from benchmarks.stage import IN_FLIGHT, Cost, Stage
 from benchmarks.workload import as_json, orders
+from tests.support.contracts import metric
 from tests.support.processes import Child, free_port, is_listening
 from tests.support.servers import Server
 from tests.support.shared import ROOT
@@ -64,7 +66,18 @@ def proxy(stage: Stage) -> list[Table]:
                     "library": stage.timed(library, "batch", events),
                 }
                 columns.append(_proxy_column(stage.in_turns(sides)))
+        require_all_published(server)
     return [Table(["Proxy", *stage.titles], {row: [column[row] for column in columns] for row in columns[0]})]
+
+
+def require_all_published(server: Server) -> None:
+    """wrk takes any 2xx for a success, and a batch of refused events is answered with 207."""
+    with urlopen(f"{server.url}/metrics") as answer:
+        text = answer.read()
+    total, published = (
+        metric(text, "gatekeeper_events_total", **only) for only in ({}, {"outcome": "published"})
+    )
+    assert published and published == total, f"the proxy published {published:.0f} of {total:.0f} events"
 
 
 def _proxy_column(costs: dict[str, list[Cost]]) -> dict[str, Figure]:

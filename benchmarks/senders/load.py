@@ -22,7 +22,7 @@ class Round(NamedTuple):
     in_flight: int
 
 
-def one_by_one(publish: Callable[[Any], Awaitable[Any]], invalid: type[Exception]) -> Way:
+def one_by_one(publish: Callable[[Any], Awaitable[Any]], is_verdict: Callable[[Exception], bool]) -> Way:
     """A task for each event in flight, which sends the next when its last is acknowledged."""
 
     async def send(events: Iterator[Any]) -> int:
@@ -30,7 +30,9 @@ def one_by_one(publish: Callable[[Any], Awaitable[Any]], invalid: type[Exception
         for event in events:
             try:
                 await publish(event)
-            except invalid:
+            except Exception as error:
+                if not is_verdict(error):
+                    raise
                 turned_away += 1
         return turned_away
 

@@ -9,6 +9,11 @@ from benchmarks.senders.load import Way, in_batches, one_by_one, serve
 from gatekeeper import ContractViolation, Gatekeeper, Receipt
 
 
+def left_a_letter(error: Exception) -> bool:
+    """An event that is only refused costs less, and must not pass for a dead letter."""
+    return isinstance(error, ContractViolation) and error.outcome == "dead_lettered"
+
+
 @asynccontextmanager
 async def open_ways(topic: str, **settings: Any) -> AsyncIterator[dict[str, Way]]:
     async with Gatekeeper(**settings) as gate:
@@ -17,7 +22,7 @@ async def open_ways(topic: str, **settings: Any) -> AsyncIterator[dict[str, Way]
             return len(events) - [*map(type, await gate.publish_many(topic, events))].count(Receipt)
 
         yield {
-            "single": one_by_one(partial(gate.publish, topic), ContractViolation),
+            "single": one_by_one(partial(gate.publish, topic), left_a_letter),
             "batch": in_batches(publish_many),
         }
 

@@ -116,7 +116,7 @@ async def async_ways(setup: Setup, producer: AIOProducer) -> dict[str, Way]:
         return send
 
     return {
-        "single": flushed(one_by_one(publish, SerializationError)),
+        "single": flushed(one_by_one(publish, lambda error: isinstance(error, SerializationError))),
         "batch": flushed(in_batches(publish_many)),
     }
 

@@ -4,10 +4,11 @@ import sys
 
 import pytest
 
-from benchmarks import workload
+from benchmarks import servers, workload
 from benchmarks.__main__ import BENCHMARKS, PAGE, rewritten
 from benchmarks.report import Figure, Table
 from benchmarks.stage import Stage
+from tests.support.registry_api import Api
 from tests.support.shared import shared_path
 
 
@@ -19,12 +20,23 @@ def stage():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read /proc")
-@pytest.mark.parametrize("name", ["letters", "latency", "contracts", "idle", "check"])
+@pytest.mark.parametrize("name", ["letters", "latency", "contracts", "idle", "check", "catalog"])
 def test_a_benchmark_gives_the_table_that_its_page_shows(stage, name):
     [table] = BENCHMARKS[name](stage)
     recorded = PAGE.read_text().partition(f"<!-- {name} -->")[2].partition("<!-- end -->")[0]
     assert table.header[0] in recorded
     assert all(cell.samples for row in table.rows.values() for cell in row)
+
+
+def test_a_batch_that_was_not_published_whole_fails_the_proxy_benchmark(stage):
+    [good], [bad] = workload.orders(1), workload.orders(1, tax=-1.0)
+    with servers.proxy_server(stage) as server:
+        api, request = Api(server.url), f"POST /v1/topics/{stage.formats[0].topic}/batch"
+        api(request, [good])
+        servers.require_all_published(server)
+        api.send(request, [good, bad])
+        with pytest.raises(AssertionError, match="published 2 of 3 events"):
+            servers.require_all_published(server)
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
