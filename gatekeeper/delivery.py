@@ -59,9 +59,12 @@ class Delivery:
         self._hold_from = 0.0
         self._holding = False
         self._gathered: deque[Parcel] = deque()
+        """Sent in this turn of the event loop, and not yet with the producer."""
         self._portion = _MOST_GATHERED
+        """So many gathered parcels go without waiting for the turn's end: about half of a recent turn's."""
         self._sent_this_turn = 0
         self._waiting: deque[tuple[float, Parcel]] = deque()
+        """Those that the producer could not take, each with the time at which it is refused."""
         self._on_delivery = self._acknowledged  # bound once, and not for each parcel
         self._timer: asyncio.TimerHandle | None = None
         self._polling_fast = False

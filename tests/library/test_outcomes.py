@@ -22,6 +22,12 @@ def gate(tmp_path):
     return FakeGatekeeper(write_contract(tmp_path, key="order_id", quality=RULES), producer="checkout")
 
 
+async def test_every_event_gets_a_uuid_of_its_own(gate):
+    ids = {receipt.event_id for receipt in await gate.publish_many("orders", [order()] * 600)}
+    assert len(ids) == 600
+    assert all(str(uuid.UUID(each, version=4)) == each for each in ids)
+
+
 async def test_a_good_event_is_framed_keyed_and_labelled(gate):
     receipt = await gate.publish(
         "orders", order(), headers={"traceparent": "t", "raw": b"\xff", "none": None}
