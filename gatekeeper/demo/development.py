@@ -35,14 +35,14 @@ async def _reload(stack: Stack, folder: Path) -> None:
 
 
 def _introduce(stack: Stack, folder: Path, bundle: Bundle) -> None:
+    # Not REGISTRY_URL: `registry check` would compare the folder with this copy of it, and pass any change.
     variables = {f"GATEKEEPER_{name.upper()}": value for name, value in stack.connection.items()}
-    variables["REGISTRY_URL"] = stack.connection["registry_url"]
     exports = "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())
     print(
         f"Proxy     {stack.proxy_url}\n"
         f"Registry  {stack.connection['registry_url']}  (the catalog is at /ui)\n"
         f"Kafka     {stack.connection['bootstrap_servers']}  (a mock: no storage, no transactions)\n"
-        f"\nFor the library and the commands:\n\n{exports}\n"
+        f"\nFor the library and the `gatekeeper` commands:\n\n{exports}\n"
         f"\nServing {_labels(bundle)}\nWatching {folder}. Ctrl-C stops.",
         flush=True,
     )

@@ -40,8 +40,13 @@ def test_dev_takes_up_an_edit_in_place_and_survives_a_broken_one(tmp_path):
         write_contract(folder, file="orders.yaml", schema=retyped)
         wait_until(lambda: post({"order_id": 1}) == 200, "the edited schema")
         assert post(order()) == 422
-        first_schema = httpx2.get(f"{stack.variables['REGISTRY_URL']}/schemas/ids/1").json()["schema"]
-        assert "total" in first_schema
+        first_schema = httpx2.get(f"{stack.variables['GATEKEEPER_REGISTRY_URL']}/schemas/ids/1").json()
+        assert "total" in first_schema["schema"]
+
+        # The stack mirrors the folder, so a check against it would pass this breaking edit.
+        checked = run("registry", "check", folder, cwd=tmp_path, env=stack.variables)
+        assert checked.returncode == 2
+        assert "--against" in checked.stderr
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
