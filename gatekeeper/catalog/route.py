@@ -60,13 +60,15 @@ class Route:
             return self._metrics.series(self.topic, Metrics.NO_CONTRACT)
 
     def take_effect(self) -> None:
-        for contract_id, gate in self.followed.items():
+        for gate in self.followed.values():
             contract = gate.series.followed = gate.contract
             log.info("%s is in force on '%s'", contract.label, self.topic)
             for gap in contract.not_enforced:
                 log.warning("%s: not enforced: %s", contract.label, gap)
             if contract.status == "deprecated":
-                log.warning("%s is deprecated; its sunset is %s", contract_id, contract.sunset or "not set")
+                log.warning(
+                    "%s is deprecated; its sunset is %s", contract.label, contract.sunset or "not set"
+                )
 
     def withdraw(self) -> None:
         for contract_id in self._contracts:
@@ -105,6 +107,7 @@ class Route:
             try:
                 gate = self._gates[contract.label] = Gate(registered, self._settings, series, majors)
             except InputError as error:
-                raise error.at(contract.origin.file or contract.label) from None
+                label = None if contract.label in error.cause else contract.label
+                raise error.at(contract.origin.file or label) from None
             series.expect(contract, gate.validator.actions)
         return self._gates[contract.label]

@@ -13,6 +13,7 @@ from registry.evolution.differences import listed
 from registry.evolution.lineage import Step
 from registry.evolution.traffic import Traffic, rehearse
 from registry.formats import parse_schema
+from registry.paths import FieldPath, parse_path
 from registry.violations import InvalidEvent
 
 if TYPE_CHECKING:
@@ -32,7 +33,15 @@ class Sampler:
         named = [step for step in self.steps if source and step.contract.contract_id == name]
         source = source if named else argument
         contract = _newest(named or self._meant_for(source), argument)
-        return rehearse(contract, self._events(source, contract), now)
+        return rehearse(contract, self._events(source, contract), now, self._treated_on(source))
+
+    def _treated_on(self, source: str) -> list[FieldPath]:
+        """The fields that the published versions keep out of the clear on that topic."""
+        writers = (step.old for step in self.steps if step.old and source in step.old.topics)
+        tags = (tag for writer in writers for tag in writer.pii.items())
+        return (
+            [] if _is_file(source) else [parse_path(path) for path, treatment in tags if treatment != "keep"]
+        )
 
     def _meant_for(self, source: str) -> Sequence[Step]:
         """The contract on that topic or in that file's name, or else the one that changed."""
@@ -47,7 +56,7 @@ class Sampler:
         )
 
     def _events(self, source: str, contract: Contract) -> Iterable[object]:
-        if source == "-" or Path(source).exists():
+        if _is_file(source):
             entries = read_events(source, parse_schema(contract.schema_source).shape, renames=contract.rename)
             return (InvalidEvent(entry.violations) if entry.is_broken else entry.event for entry in entries)
         if not self.brokers:
@@ -61,6 +70,10 @@ class Sampler:
         if all(isinstance(event, InvalidEvent) for event in events):
             raise InputError(f"no record of '{source}' can be read: {events[0].violations[0].message}")
         return events
+
+
+def _is_file(source: str) -> bool:
+    return source == "-" or Path(source).exists()
 
 
 def _newest(steps: Sequence[Step], argument: str) -> Contract:

@@ -1,10 +1,14 @@
 """What a version would do to real events."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from registry.contracts.model import Action, Contract
+from registry.contracts.model import Action, CheckRule, Contract, LookupRule
 from registry.evolution.report import Frozen
+from registry.formats import parse_schema
+from registry.paths import EACH, FieldPath, parse_path
+from registry.rules import Check
+from registry.rules.analysis import fields_read
 from registry.validation import Validator
 from registry.violations import InvalidEvent
 
@@ -26,11 +30,20 @@ class Traffic(Frozen):
     """Dead-lettered or refused."""
     share: float
     rules: tuple[RuleShare, ...]
+    not_judged: tuple[str, ...]
+    """The rules that need a clear value which the events no longer hold."""
 
 
-def rehearse(contract: Contract, events: Iterable[object], now: float) -> Traffic:
-    """There is at least one event. An InvalidEvent stands for one that could not be read."""
-    validator = Validator(contract)
+def rehearse(
+    contract: Contract, events: Iterable[object], now: float, treated: Sequence[FieldPath] = ()
+) -> Traffic:
+    """There is at least one event. An InvalidEvent stands for one that could not be read.
+
+    `treated` are the fields that were hashed, redacted or encrypted before the events were written.
+    """
+    not_judged = _rules_that_read(treated, contract)
+    judged = tuple(rule for rule in contract.rules if rule.name not in not_judged)
+    validator = Validator(contract.model_copy(update={"rules": judged}))
     failures: Counter[str] = Counter()
     total = stopped = 0
     for event in events:
@@ -49,4 +62,27 @@ def rehearse(contract: Contract, events: Iterable[object], now: float) -> Traffi
         stopped=stopped,
         share=stopped / total,
         rules=tuple(rules),
+        not_judged=not_judged,
     )
+
+
+def _rules_that_read(fields: Sequence[FieldPath], contract: Contract) -> tuple[str, ...]:
+    shape = parse_schema(contract.schema_source).shape
+
+    def reads(rule: CheckRule | LookupRule) -> set[FieldPath]:
+        if isinstance(rule, LookupRule):
+            return {parse_path(rule.field)}
+        return fields_read(
+            Check(rule.name, rule.check, parse_path(rule.field) if rule.field else None), shape
+        )
+
+    return tuple(
+        rule.name
+        for rule in contract.rules
+        if isinstance(rule, CheckRule | LookupRule)
+        and any(_overlap(path, field) for path in reads(rule) for field in fields)
+    )
+
+
+def _overlap(one: FieldPath, other: FieldPath) -> bool:
+    return all(a == b or EACH in (a, b) for a, b in zip(one, other, strict=False))

@@ -7,6 +7,8 @@ import pytest
 import yaml
 from confluent_kafka import Consumer, Producer, TopicPartition
 
+from gatekeeper import SyncGatekeeper
+from gatekeeper.testing import FakeGatekeeper
 from tests.support.commands import run
 from tests.support.contract_files import write
 from tests.support.evolving import FORMATS, check, consumer, orders, registry
@@ -207,3 +209,34 @@ def test_groups_relays_and_samples_on_real_kafka(kafka, start_server, tmp_path):
         assert [(each["events"], each["stopped"]) for each in (whole, recent)] == [(40, 30), (20, 10)]
         assert "needs REGISTRY_URL" in check(new, tmp_path / "old", "--sample", topic, *brokers).err
         assert check(new, server.url, "--sample", "no-such-topic", *brokers).status == 2
+
+
+def test_a_sample_of_the_topic_is_not_judged_by_its_hashes(api, mock_kafka, tmp_path):
+    topic, brokers = mock_kafka.create_topic(), ("--bootstrap-servers", mock_kafka.bootstrap_servers)
+    address = {"name": "address", "field": "email", "check": "this.isEmail()"}
+    keys = {"topic": topic, "pii": {"email": "hash"}, "readers": {}}
+    old = orders(tmp_path / "old", quality=[address], **keys)
+    push(api, old)
+    events = [EVENT | {"email": "ann@example.com", "total": total} for total in (10, 40)]
+    file = tmp_path / "events.jsonl"
+    file.write_text("\n".join(map(json.dumps, events)))
+    publish = ("gatekeeper", "publish", topic, file, "--registry-url", api.url, *brokers)
+
+    keyless = run(*publish).stderr
+    assert keyless.startswith("error: orders@1.0.0 hashes personal data: set GATEKEEPER_HASH_KEY")
+    assert run(*publish, "--hash-key", "k" * 16, "--dead-letter-original", "omit").returncode == 0
+
+    large = {"name": "large", "check": "total > 30"}
+    new = orders(tmp_path / "new", version="1.1.0", quality=[address, large], **keys)
+    (sample,) = check(new, api.url, "--sample", topic, *brokers).json["samples"]
+    assert (sample["events"], sample["stopped"], sample["not_judged"]) == (2, 1, ["address"])
+    shown = registry("check", new, "--against", api.url, "--sample", topic, *brokers).out
+    assert "address: not judged" in shown
+    assert check(new, api.url, "--sample", file).json["samples"][0]["not_judged"] == []
+
+
+def test_a_producer_is_told_which_version_is_deprecated(tmp_path, caplog):
+    folder = orders(tmp_path, status="deprecated", sunset="2999-01-31")
+    with SyncGatekeeper(FakeGatekeeper(folder)) as gate:
+        gate.publish("orders", EVENT | {"total": 1})
+    assert "orders@1.0.0 is deprecated; its sunset is 2999-01-31" in caplog.messages

@@ -81,3 +81,5 @@ def traffic_lines(traffic: Traffic) -> Iterator[str]:
     yield f"{label} would stop {traffic.stopped:,} of {traffic.events:,} sampled events ({traffic.share:.1%})"
     for rule in traffic.rules:
         yield one_line(f"{rule.rule}: {rule.events:,} ({rule.share:.1%}) {_ACTIONS[rule.action]}")
+    for name in traffic.not_judged:
+        yield one_line(f"{name}: not judged, as it reads personal data that the topic does not hold in clear")
