@@ -43,11 +43,11 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
         kind = bool
     elif get_origin(field.annotation) in (list, dict):
         kind = list[str]
-    shown = str(field.default) if isinstance(field.default, str | int | float) else False
+    has_default = kind is not bool and isinstance(field.default, str | int | float)
     option = typer.Option(
         f"--{name.replace('_', '-')}",
-        help=field.description,
-        show_default=shown,
+        help=f"{field.description} Default: {field.default}." if has_default else field.description,
+        show_default=False,
         metavar=None if kind is bool else "VALUE",
         rich_help_panel="Settings (each is also a GATEKEEPER_* variable)",
     )

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -12,10 +13,24 @@ EXIT_FAILED = 1
 EXIT_UNUSABLE_INPUT = 2
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"kafka-gatekeeper {version('kafka-gatekeeper')}")
+        raise typer.Exit
+
+
+def _own_options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 def run(program: str, summary: str, commands: Mapping[str, str]) -> None:
     """Run the command line. `commands` maps a name to `module:attribute`, a function or a Typer group."""
     app = typer.Typer(name=program, help=summary, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback()(lambda: None)  # keeps it a group when only one command is loaded
+    app.callback()(_own_options)  # which also keeps it a group when only one command is loaded
     # Only the chosen command is imported: a check in CI should not wait for the server's libraries.
     chosen = [name for name in sys.argv[1:2] if name in commands]
     for name in chosen or commands:

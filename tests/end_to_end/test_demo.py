@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import tomllib
 
 import httpx2
 import pytest
@@ -61,3 +62,9 @@ def test_the_manuals_examples_run(page):
 def test_every_setting_is_documented():
     page = (ROOT / "docs/library.md").read_text()
     assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("program", ["gatekeeper", "registry"])
+def test_a_command_tells_its_version(program):
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert run(program, "--version").stdout == f"kafka-gatekeeper {declared}\n"
