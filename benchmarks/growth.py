@@ -58,7 +58,9 @@ def contract_count(stage: Stage) -> list[Table]:
             stage.ours(topics[0], registry_url=registry.url) as one,
             stage.ours(topics[0], registry_url=registry.url, topics=topics) as many,
         ):
-            costs = stage.cpu_in_turns({gate: stage.timed(gate, "single", events) for gate in (one, many)})
+            # Long rounds: of short ones, the median leaves out a cost that comes only now and then.
+            sides = {gate: stage.timed(gate, "single", events, times=8) for gate in (one, many)}
+            costs = stage.cpu_in_turns(sides)
     rows = {
         "1": [Figure(costs[one])],
         f"{len(topics):,}": [Figure(costs[many])],

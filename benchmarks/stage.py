@@ -118,13 +118,15 @@ class Stage(ExitStack):
         with _sender(self.peer_python, "peer", setup) as sender:
             yield sender
 
-    def timed(self, sender: Sender, way: str, events: list[Any], **options: Any) -> Callable[[], Cost]:
-        """One round of about `seconds`. Finding how many events that takes also warms the sender up."""
+    def timed(
+        self, sender: Sender, way: str, events: list[Any], *, times: int = 1, **options: Any
+    ) -> Callable[[], Cost]:
+        """One round of about `seconds`, or so many times that. Finding its size also warms the sender up."""
         count = min(len(events), BATCH)
         sender.send(way, events, count, **options)  # opens the topic, which would pass for a high cost
         while (spent := sender.send(way, events, count, **options).cpu * count / 1e6) < self.seconds / 2:
             count *= 3
-        count = max(1, round(count * self.seconds / spent))
+        count = max(1, round(count * times * self.seconds / spent))
         if count > IN_FLIGHT:
             count = round(count, -3)  # whole windows
         return lambda: sender.send(way, events, count, **options)
