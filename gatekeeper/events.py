@@ -1,9 +1,11 @@
 """What senders hand to the gate, and what they get back."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
 from typing import Any, TypeAlias
+
+from pydantic import BaseModel
 
 from gatekeeper.errors import GatekeeperError
 from registry.violations import Violation
@@ -25,6 +27,22 @@ class Event:
     partition: int | None = None
     contract: str | None = None
     version: str | None = None
+
+
+def with_options(event: Any, **options: Any) -> Event:
+    """Where the event has options of its own, those given here come first."""
+    if not isinstance(event, Event):
+        return Event(event, **options)
+    return replace(event, **{name: value for name, value in options.items() if value is not None})
+
+
+def listed(events: Iterable[Any]) -> list[Any]:
+    """Read whole, so that an iterator that fails half way does not leave half sent."""
+    # Iterating over one of these would make a bad event of each key, field or character.
+    is_model = isinstance(events, BaseModel) and not events.__pydantic_root_model__
+    if is_model or isinstance(events, Mapping | str | bytes):
+        raise GatekeeperError(f"expected a list of events, got one {type(events).__name__}; use `publish`")
+    return list(events)
 
 
 @dataclass(slots=True)

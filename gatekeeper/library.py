@@ -12,7 +12,7 @@ from gatekeeper import forking, metrics
 from gatekeeper.batch import Batch, tell
 from gatekeeper.dispatcher import Dispatcher
 from gatekeeper.errors import SetupError
-from gatekeeper.events import Event, Headers, Receipt, Record, Result, Violations
+from gatekeeper.events import Headers, Receipt, Record, Result, Violations, listed, with_options
 from gatekeeper.preparation import prepare_record, validate_event
 from gatekeeper.settings import Settings
 
@@ -73,7 +73,7 @@ class Gatekeeper:
     ) -> Receipt:
         """Returns once Kafka has the event. Otherwise raises a GatekeeperError that says where it is."""
         if (key, headers, event_id, timestamp, partition, contract, version) != _NO_OPTIONS:
-            event = Event(
+            event = with_options(
                 event,
                 key=key,
                 headers=headers,
@@ -97,12 +97,12 @@ class Gatekeeper:
     async def publish_many(self, topic: str, events: Iterable[Any]) -> list[Result]:
         """A Receipt or a GatekeeperError for each event, in order. Wrap one in `Event` to give it options."""
         batch = Batch(self._attach(asyncio.get_running_loop()), topic)
-        await batch.add_all(list(events))  # an iterator that fails half way must not leave half sent
+        await batch.add_all(listed(events))
         return await batch.results()
 
     async def validate(self, topic: str, event: Any, **options: Any) -> Violations:
         """The violations that `publish` would raise, `unique` aside. Writes, claims and counts nothing."""
-        given = event if isinstance(event, Event) else Event(event, **options)
+        given = with_options(event, **options)
         gate = await self._attach(asyncio.get_running_loop()).gate(topic, given.contract, given.version)
         return validate_event(gate, given)
 
@@ -111,7 +111,7 @@ class Gatekeeper:
 
         An invalid event raises ContractViolation and leaves no dead letter.
         """
-        given = event if isinstance(event, Event) else Event(event, **options)
+        given = with_options(event, **options)
         return await prepare_record(self._attach(asyncio.get_running_loop()), topic, given)
 
     def _open_dispatcher(self) -> Dispatcher:

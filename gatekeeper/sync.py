@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, ParamSpec, Self, TypeVar
 
 from gatekeeper import forking
-from gatekeeper.events import Receipt, Record, Result, Violations
+from gatekeeper.events import Receipt, Record, Result, Violations, listed
 from gatekeeper.library import Gatekeeper
 
 P = ParamSpec("P")
@@ -58,7 +58,7 @@ class SyncGatekeeper:
 
     def publish_many(self, topic: str, events: Iterable[Any]) -> list[Result]:
         # Read here: a Django queryset or a database cursor belongs to the caller's thread.
-        return self._call(self._gate.publish_many, topic, list(events))
+        return self._call(self._gate.publish_many, topic, listed(events))
 
     def validate(self, topic: str, event: Any, **options: Any) -> Violations:
         return self._call(self._gate.validate, topic, event, **options)

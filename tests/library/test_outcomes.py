@@ -1,3 +1,4 @@
+import asyncio
 import dataclasses
 import pickle
 import uuid
@@ -5,7 +6,7 @@ import uuid
 import pydantic
 import pytest
 
-from gatekeeper import ContractViolation, Event, GatekeeperError, NoContract, Receipt
+from gatekeeper import ContractViolation, Event, GatekeeperError, NoContract, Receipt, SyncGatekeeper
 from gatekeeper.testing import FakeGatekeeper
 from tests.support.contracts import order, write_contract
 
@@ -156,6 +157,23 @@ async def test_a_bad_option_is_refused_by_name(gate, options, cause):
         await gate.publish("orders", order(), **options)
     assert (raised.value.outcome, raised.value.code) == ("refused", "bad_option")
     assert gate.published == gate.dead_lettered == []
+
+
+async def test_keywords_add_to_an_events_own_options(gate):
+    event = Event(order(), headers={"from": "event"}, event_id="own")
+    assert (await gate.publish("orders", event, event_id="given")).event_id == "given"
+    record = await gate.prepare("orders", event, partition=2)
+    assert (record.event_id, record.partition, record.headers[0]) == ("own", 2, ("from", b"event"))
+    assert [each.code for each in await gate.validate("orders", event, key="another")] == ["bad_key"]
+
+
+@pytest.mark.parametrize("one", [order(), "text", b"{}", pydantic.create_model("Order", total=(int, 1))()])
+def test_one_event_is_not_taken_for_many(gate, one):
+    with SyncGatekeeper(gate) as sync, pytest.raises(GatekeeperError, match="expected a list of events"):
+        sync.publish_many("orders", one)
+    with pytest.raises(GatekeeperError, match="expected a list of events"):
+        asyncio.run(gate.publish_many("orders", one))
+    assert gate.dead_lettered == []
 
 
 @pytest.mark.parametrize("topic", ["unheard-of", "../orders", "", None])
