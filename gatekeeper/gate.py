@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from gatekeeper.dead_letters.envelope import LetterWriter, Unreadable
@@ -22,6 +23,8 @@ from registry.violations import Code, InvalidEvent, Violation, schema_violation
 # The checked value (None for a tombstone), the record's key and value, and the failed rules.
 Checked = tuple[Any, bytes | None, bytes | None, Sequence[Violation]]
 
+_RULE_OF = attrgetter("rule")
+
 
 class Gate:
     def __init__(
@@ -32,6 +35,7 @@ class Gate:
         validator = self.validator = Validator(contract, settings.limits)
         self.topic = contract.topic
         self.version = contract.version
+        self.label = contract.label
         self.series = series
         self.contract_header = ("gatekeeper.contract", contract.label.encode())
         self.claims = claims_of(
@@ -102,7 +106,7 @@ class Gate:
 
     def count(self, violations: Sequence[Violation]) -> None:
         """Once an event for each rule, so that a rule's rate can be read against the rate of events."""
-        for rule in {violation.rule for violation in violations}:
+        for rule in set(map(_RULE_OF, violations)):
             self.series.violations[rule, self.validator.actions[rule]] += 1
 
     def store_failure(self, error: StoreUnavailable) -> Overloaded:

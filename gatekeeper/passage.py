@@ -13,6 +13,7 @@ from gatekeeper.gate import Gate
 from gatekeeper.options import Options, new_event_id
 from gatekeeper.transport import Destination, Parcel, dead_letter_topic, record_size
 from gatekeeper.uniqueness import Claim, StoreUnavailable, UniqueStore
+from registry.contracts.model import Action
 from registry.validation.validator import too_large
 from registry.violations import InvalidEvent
 
@@ -87,8 +88,8 @@ class Passage:
             self.violations = error.violations
         gate.series.in_flight += 1
         try:
-            if self.violations and gate.validator.action_for(self.violations) != "warn":
-                self._turn_away()
+            if self.violations and (action := gate.validator.action_for(self.violations)) != "warn":
+                self._turn_away(action)
             elif gate.claims is None and not lane.destination.awaiting_claims:
                 lane.send(self)
             else:
@@ -170,9 +171,9 @@ class Passage:
             self._claims = [claim for claim in claims if claim not in duplicates]
             validator = self._lane.gate.validator
             self.violations = [*self.violations, *(validator.duplicate(claim.rule) for claim in duplicates)]
-            if validator.action_for(self.violations) != "warn":
+            if (action := validator.action_for(self.violations)) != "warn":
                 self._release_claims()
-                self._turn_away()
+                self._turn_away(action)
                 return
         self._lane.send(self)
 
@@ -180,9 +181,9 @@ class Passage:
         if self._claims:
             self._lane.claims.release(self._claims, self.event_id)
 
-    def _turn_away(self) -> None:
+    def _turn_away(self, action: Action) -> None:
         lane, options = self._lane, self._options
-        if lane.letters is None or lane.gate.validator.action_for(self.violations) == "reject":
+        if lane.letters is None or action == "reject":
             self._end_with(self._violation("refused"))
             return
         if lane.destination.letter_problem is not None:
@@ -222,7 +223,7 @@ class Passage:
         self._end_with(error)
 
     def _violation(self, outcome: Outcome) -> ContractViolation:
-        return ContractViolation(self._lane.gate.contract.label, self.violations, outcome)
+        return ContractViolation(self._lane.gate.label, self.violations, outcome)
 
     def _end_with(self, error: GatekeeperError) -> None:
         self._lane.gate.series.settle(error.outcome, self._arrived)

@@ -15,6 +15,8 @@ class Wildcard(Enum):
     EACH = "[]"  # every element of a list, or every value of a map
     HIDDEN = ".*"  # a name that came from the event and may be personal data
 
+    __hash__ = object.__hash__  # Enum's own is written in Python
+
 
 EACH = Wildcard.EACH
 HIDDEN = Wildcard.HIDDEN

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import orjson
 
@@ -21,6 +22,7 @@ from gatekeeper.keys import Keyring
 from gatekeeper.transport import record_size
 from registry.contracts.model import Contract
 from registry.errors import InputError
+from registry.formats.json_text import compact
 from registry.paths import parse_path
 from registry.shapes import Shape
 from registry.violations import Violation
@@ -32,10 +34,12 @@ LetterRecord: TypeAlias = tuple[bytes, bytes, list[tuple[str, bytes | None]]]
 
 _SHORT_TEXT = 256
 _PREVIEW_BYTES = 1000
+_KAFKA_OVERHEAD = 256
 _TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
-class _Captured(NamedTuple):
+@dataclass(slots=True)
+class _Captured:
     encoding: Encoding
     text: bytes
     copy: Any
@@ -59,12 +63,13 @@ class LetterWriter:
                 f"{contract.label} tags personal data, so its dead letters are encrypted: set "
                 "GATEKEEPER_SEAL_KEYS to a key from `gatekeeper keygen`, or choose dead_letter_original=omit"
             )
-        self._contract = contract
+        self._topic, self._contract_id, self._version = contract.topic, contract.contract_id, contract.version
         self._label = contract.label.encode()
         self._mask = compile_mask(contract, shape) if contract.pii else None
         self._seal_keys = seal_keys if contract.pii else None
         self._omit_original = omit_original
         self._key_paths = [parse_path(path) for path in contract.key.fields] if contract.key else []
+        self._shows_key = self._mask is None or all(map(self._mask.shows, self._key_paths))
 
     def write(
         self,
@@ -86,12 +91,12 @@ class LetterWriter:
         letter: dict[str, Any] = {
             "format": FORMAT,
             "id": valid_unicode(event_id),
-            "topic": self._contract.topic,
-            "contract": self._contract.contract_id,
-            "version": self._contract.version,
+            "topic": self._topic,
+            "contract": self._contract_id,
+            "version": self._version,
             "producer": valid_unicode(producer),
             "rejected_at": datetime.fromtimestamp(now, UTC),
-            "violations": [_violation_json(violation) for violation in violations],
+            "violations": list(map(_violation_json, violations)),
             "event": self._masked(captured),
             "replayable": not (self._omit_original or captured.losses),
             "left_out": left_out,
@@ -112,12 +117,11 @@ class LetterWriter:
             ("gatekeeper.producer", letter["producer"].encode()),
         ]
         record_key = self._record_key(key, captured.copy, letter["event"]) or letter["id"].encode()
-        record = (
-            record_key,
-            _dumps(letter),
-            (own_headers + self._passed_on(headers) if headers else own_headers),
-        )
-        if record_size(*record) <= max_bytes:
+        text = _dumps(letter)
+        record = record_key, text, own_headers + self._passed_on(headers) if headers else own_headers
+        # Our own headers repeat parts of the letter, so most letters need no exact count.
+        surely_fits = not headers and len(record_key) + 2 * len(text) + _KAFKA_OVERHEAD <= max_bytes
+        if surely_fits or record_size(*record) <= max_bytes:
             return record
         for smaller in self._smaller(letter, original, max_bytes):
             record = record_key[:_SHORT_TEXT], _dumps(smaller), own_headers
@@ -138,7 +142,12 @@ class LetterWriter:
     def _record_key(self, given: bytes | None, clear: Any, masked: Any) -> bytes | None:
         """Events with one key give letters with one key, which keeps them in order for a replay."""
         key = given or self._key_in(clear)
-        if self._mask is None or key is None or key == self._key_in(masked):
+        if (
+            self._mask is None
+            or key is None
+            or (self._shows_key and not given)
+            or key == self._key_in(masked)
+        ):
             return key
         return self._seal_keys.pseudonym(key) if self._seal_keys else None
 
@@ -204,9 +213,10 @@ def _violation_json(violation: Violation) -> dict[str, str]:
 
 def _dumps(letter: dict[str, Any]) -> bytes:
     try:
-        return orjson.dumps(letter, option=orjson.OPT_UTC_Z)
+        text = orjson.dumps(letter, option=orjson.OPT_UTC_Z)
     except TypeError:
-        return orjson.dumps(_without(letter, "event", "nested too deeply"), option=orjson.OPT_UTC_Z)
+        text = orjson.dumps(_without(letter, "event", "nested too deeply"), option=orjson.OPT_UTC_Z)
+    return compact(text)
 
 
 def _without(letter: dict[str, Any], part: str, reason: str, rest: Any = None) -> dict[str, Any]:

@@ -5,7 +5,8 @@ as pairs, so no event can be mistaken for a tag.
 """
 
 import math
-from base64 import b64decode, b64encode
+from base64 import b64decode
+from binascii import b2a_base64
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -39,7 +40,7 @@ def plain_json(event: object) -> tuple[bytes, Any] | None:
 
 
 def base64_text(data: bytes) -> str:
-    return b64encode(data).decode()
+    return b2a_base64(data, newline=False).decode()
 
 
 def valid_unicode(text: str) -> str:

@@ -42,7 +42,8 @@ class Mask:
         """Plain JSON, masked. It shares with the value what needs no masking."""
         if type(value) is not dict:
             if type(value) is list:
-                return MASKED if self.list_items is None else list(map(self.list_items.apply, value))
+                items = self.list_items
+                return MASKED if items is None else [items.apply(item) for item in value]
             return value if self.shows_scalar or value is None else MASKED
         clear = self.clear_fields
         for name, item in value.items():

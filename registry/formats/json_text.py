@@ -128,6 +128,11 @@ def _refusal(code: Code, message: str) -> InvalidEvent:
     return InvalidEvent([schema_violation(code, "$", message)])
 
 
+def compact(text: bytes) -> bytes:
+    """A copy for keeping: orjson leaves its output in a buffer of up to ten times the size."""
+    return memoryview(text).tobytes()
+
+
 def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
     """Compact JSON in which Decimals and integers of any size keep every digit.
 

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 
+from registry.formats.json_text import compact
 from registry.store import REMOVAL_NOTICE_SECONDS
 
 _CAPACITY_BYTES = 64_000_000
@@ -18,7 +19,7 @@ class Answers(dict[str, bytes]):
 
     def keep(self, key: str, answer: bytes) -> None:
         if key not in self:
-            self[key] = answer
+            self[key] = compact(answer)
             self.size += _weight(key, answer)
         while self.size > _CAPACITY_BYTES:
             oldest = next(iter(self))

@@ -67,8 +67,11 @@ class Validator:
 
     def action_for(self, violations: Sequence[Violation]) -> Action:
         """The strictest action among the violations; `warn` if there are none."""
-        actions = {self.actions[violation.rule] for violation in violations}
-        return "reject" if "reject" in actions else "dead_letter" if "dead_letter" in actions else "warn"
+        strictest: Action = "warn"
+        for violation in violations:
+            if strictest != "reject" and (action := self.actions[violation.rule]) != "warn":
+                strictest = action
+        return strictest
 
     def _checks_and_lookups(self, value: Any, now: float) -> Sequence[Violation]:
         failed = [*self._checks(value, now), *(each for lookup in self._lookups for each in lookup(value))]

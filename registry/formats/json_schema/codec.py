@@ -94,9 +94,10 @@ class JsonCodec:
         names, hide_names = self._schema_names, self._options.hide_names
         if names.issuperset(path):
             return path
-        return tuple(
+        shown = [
             step if type(step) is int or step in names else sender_step(step, hide_names) for step in path
-        )
+        ]
+        return tuple(shown)
 
     def _too_deep(self) -> InvalidEvent:
         return InvalidEvent([schema_violation(Code.TOO_DEEP, "$", too_deep(self._nesting).message)])

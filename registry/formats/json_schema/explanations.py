@@ -6,6 +6,7 @@ index 0, and are all built before the first is given, however many there are.
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any, TypeAlias
 
 from registry.formats.json_schema.layouts import plausible_branches
@@ -20,6 +21,7 @@ from registry.violations import Code
 Faults: TypeAlias = Iterator[Fault]
 
 _NODES_KEPT = 4096
+_MOST_JUDGES = 100
 
 
 def explain(node: Node, value: Any, path: Pointer = ()) -> Faults:
@@ -74,9 +76,8 @@ def _limits(node: Node) -> list[tuple[Callable[[Any], bool], Code, str]]:
 
 
 def _required(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
-    for name in node.keywords["required"]:
-        if name not in value:
-            yield Fault(Code.MISSING_FIELD, (*path, name), REQUIRED)
+    for name in filterfalse(value.__contains__, node.keywords["required"]):
+        yield Fault(Code.MISSING_FIELD, (*path, name), REQUIRED)
 
 
 def _dependent_required(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
@@ -93,10 +94,11 @@ def _dependent_schemas(node: Node, value: dict[str, Any], path: Pointer) -> Faul
 
 
 def _members(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
-    properties, patterned = node.properties, node.pattern_properties
+    properties, judges = node.properties, _judges(node)
     for name, member in value.items():
-        if name in properties and not patterned:
-            if not properties[name].accepts(member):
+        if name in judges:
+            accepts = judges[name]
+            if not accepts(member):
                 yield from explain(properties[name], member, (*path, name))
             continue
         schemas = node.member(name)
@@ -104,6 +106,14 @@ def _members(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
             yield unknown_field(path, name, properties.keys() - value.keys())
         else:
             yield from _check(schemas, member, (*path, name))
+
+
+@lru_cache(maxsize=_NODES_KEPT)
+def _judges(node: Node) -> dict[str, Callable[[Any], bool]]:
+    """Each property's test, where no pattern applies too. A huge object's are compiled on demand."""
+    if node.pattern_properties or len(node.properties) > _MOST_JUDGES:
+        return {}
+    return {name: part.accepts for name, part in node.properties.items()}
 
 
 def _property_names(node: Node, value: dict[str, Any], path: Pointer) -> Faults:

@@ -27,9 +27,11 @@ _IN_PLACE = ("allOf", *UNIONS, "if", "then", "else", "dependentSchemas")
 
 
 def kind_of(value: Any) -> str:
+    if kind := _KIND_OF_TYPE.get(type(value)):
+        return kind
     if isinstance(value, float | Decimal):
         return "integer" if value == int(value) else "fraction"
-    return _KIND_OF_TYPE.get(type(value), "null")
+    return "null"
 
 
 def type_names(kinds: Iterable[str]) -> list[str]:

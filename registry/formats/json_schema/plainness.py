@@ -61,7 +61,7 @@ def _is_plain(integer_names: Container[str], value: Any, room: int, name: str) -
 
 class _Unroller:
     def __init__(self, nesting: int) -> None:
-        self.names: dict[str, str] = {}
+        self.names: dict[str, object] = {}
         self._nesting = nesting
 
     def lines(self, shape: Shape, level: int, name: str, above: tuple[int, ...]) -> Iterator[str]:
@@ -87,15 +87,19 @@ class _Unroller:
         fields = {self._constant(field.name): field for field in shape.fields.values()}
         present = (f"({name} in {value})" for name, field in fields.items() if not field.required)
         count = " + ".join([str(sum(field.required for field in fields.values())), *present])
-        # With as many members as are expected, one that is unknown means a KeyError for one that is required.
-        yield f"if type({value}) is dict and len({value}) == {count}:"
+        yield f"if type({value}) is dict:"
         for name, field in fields.items():
             yield f"    value{level + 1} = {value}" + (f"[{name}]" if field.required else f".get({name})")
             yield from (f"    {line}" for line in self.lines(field.shape, level + 1, name, above))
+        # No KeyError so far, so the count tells whether there are other members.
+        declared, room = self._constant(frozenset(shape.fields)), self._nesting - level - 1
+        yield f"    if len({value}) != {count}:"
+        yield f"        for other in {value}.keys() - {declared}:"
+        yield f"            if not is_plain({value}[other], {room:d}, other): return False"
 
-    def _constant(self, text: str) -> str:
+    def _constant(self, value: object) -> str:
         name = f"name{len(self.names)}"
-        self.names[name] = text
+        self.names[name] = value
         return name
 
 

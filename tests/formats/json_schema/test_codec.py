@@ -329,3 +329,11 @@ def test_violations_are_capped(item):
     document = {"anyOf": [NULL, {"items": record(a=STRING)}]}
     assert len(found(document, [item] * 20_000, unknown_fields="reject")) == 100
     assert len(found(document, [item] * 9, unknown_fields="reject", limits=Limits(violations=3))) == 3
+
+
+@pytest.mark.parametrize("declared", [{}, {"id": 1}, {"id": 1, "note": "a"}])
+def test_a_member_that_the_schema_does_not_name_is_as_exact_as_any(declared):
+    document = {"type": "object", "properties": {"id": INTEGER, "note": STRING}, "required": [*declared][:1]}
+    assert [path for _, path in found(document, declared | {"other": [float("nan")]})] == ["$.other[0]"]
+    payload = codec(document).encode(declared | {"other": Decimal("0.10000000000000000001")})[1]
+    assert payload.endswith(b'"other":0.10000000000000000001}')
