@@ -42,7 +42,7 @@ _POLL_INTERVAL = 0.001
 _IDLE_POLL_INTERVAL = 1.0
 _SHUTDOWN_GRACE = 1.0
 _LONGEST_HOLD = 0.5
-_FEWEST_GATHERED, _MOST_GATHERED = 8, 250
+_FEWEST_GATHERED, _MOST_GATHERED = 8, 500
 _ANY_PARTITION = -1
 
 _open_deliveries: "weakref.WeakSet[Delivery]" = weakref.WeakSet()
@@ -60,9 +60,8 @@ class Delivery:
         self._holding = False
         self._gathered: deque[Parcel] = deque()
         """Sent in this turn of the event loop, and not yet with the producer."""
-        self._portion = _MOST_GATHERED
-        """So many gathered parcels go without waiting for the turn's end: about half of a recent turn's."""
-        self._sent_this_turn = 0
+        self._portion = _FEWEST_GATHERED
+        """So many gathered parcels go before the turn's end: about half of those lately under way."""
         self._waiting: deque[tuple[float, Parcel]] = deque()
         """Those that the producer could not take, each with the time at which it is refused."""
         self._on_delivery = self._acknowledged  # bound once, and not for each parcel
@@ -85,7 +84,7 @@ class Delivery:
         return destination
 
     def send(self, parcel: Parcel) -> None:
-        """A lone parcel goes at once. Under load, those of one turn of the event loop go in two halves.
+        """A lone parcel goes at once. Under load, those of one turn of the event loop go in portions.
 
         One by one, they would leave in many small requests, at several times the CPU. All together, they
         would leave the loop with nothing to do until Kafka answers.
@@ -99,10 +98,9 @@ class Delivery:
             self._poll()
             self._schedule_poll()
         elif len(gathered) >= self._portion:
-            self._sent_this_turn += len(gathered)
             self._poll()
         elif len(gathered) == 1 and not self._inside_poll:
-            asyncio.get_running_loop().call_soon(self._end_turn)
+            asyncio.get_running_loop().call_soon(self._poll)
 
     def resume(self) -> None:
         self._schedule_poll()
@@ -185,13 +183,6 @@ class Delivery:
         interval = _POLL_INTERVAL if self._polling_fast else _IDLE_POLL_INTERVAL
         self._timer = asyncio.get_running_loop().call_later(interval, self._on_timer)
 
-    def _end_turn(self) -> None:
-        if sent := self._sent_this_turn + len(self._gathered):
-            # It shrinks slowly, since long and short turns alternate.
-            self._portion = min(max(sent // 2, self._portion * 15 // 16, _FEWEST_GATHERED), _MOST_GATHERED)
-            self._sent_this_turn = 0
-            self._poll()
-
     def _on_timer(self) -> None:
         self._timer = None
         try:
@@ -256,6 +247,11 @@ class Delivery:
             parcel.failed(Overloaded("Kafka takes events more slowly than they arrive; try again shortly"))
 
     def _admit_gathered(self) -> None:
+        if not self._gathered:
+            return
+        # It shrinks slowly, since many senders are between two events at any moment.
+        half = (len(self._gathered) + len(self._in_flight)) // 2
+        self._portion = min(max(half, self._portion - 1, _FEWEST_GATHERED), _MOST_GATHERED)
         now = time.monotonic()
         while self._gathered:
             parcel = self._gathered.popleft()
