@@ -15,6 +15,7 @@ from gatekeeper.settings import Settings, reveal, spellings
 from gatekeeper.uniqueness import StoreUnavailable, claims_of
 from registry.contracts.model import Contract, Registered
 from registry.formats.framing import frame_prefix
+from registry.formats.json_text import compact
 from registry.validation import Validator
 from registry.validation.fields import time_reader
 from registry.validation.keys import bad_key, key_bytes
@@ -98,7 +99,8 @@ class Gate:
         if self._treat is not None:
             payload, treated_key = self._encode_treated(self._treat(value))
             key = key if treated_key is None else treated_key
-        return value, self._key_prefix + key if key is not None else None, self._prefix + payload, failed
+        data = self._prefix + payload if self._prefix else compact(payload)
+        return value, self._key_prefix + key if key is not None else None, data, failed
 
     def read(self, data: bytes) -> Any:
         """What a consumer decodes from a value that this gate made."""

@@ -8,7 +8,7 @@ from gatekeeper.events import Header, Receipt
 from gatekeeper.metrics import Series
 from gatekeeper.options import Options, new_event_id
 from gatekeeper.passage import Report
-from registry.formats.json_text import dumps
+from registry.formats.json_text import compact, dumps
 from registry.validation.keys import key_bytes
 from registry.violations import InvalidEvent
 
@@ -47,6 +47,6 @@ def _as_bytes(value: Any) -> bytes | None:
     if value is None or isinstance(value, bytes):
         return value
     try:
-        return dumps(value)
+        return compact(dumps(value))
     except (InvalidEvent, TypeError, ValueError, RecursionError):
         raise GatekeeperError("a pass-through topic takes bytes, or plain JSON data") from None

@@ -19,7 +19,7 @@ from registry.client import RegistryError
 from registry.contracts.model import Contract
 from registry.formats import SchemaSource, SchemaType
 from registry.formats.framing import frame_prefix, is_framed, split_frame
-from registry.formats.json_text import dumps, to_plain_json
+from registry.formats.json_text import compact, dumps, to_plain_json
 from registry.formats.scalars import Mismatch, to_bytes
 from registry.violations import InvalidEvent
 
@@ -94,7 +94,7 @@ class Converter:
             try:
                 event.value = _as_meant(datum.data, sender, gate.contract.schema_source.type)
             except InvalidEvent as error:  # to guess what its other fields mean could publish a wrong value
-                event.value = Unreadable(dumps(datum.data), error.violations)
+                event.value = Unreadable(compact(dumps(datum.data)), error.violations)
 
     async def _read_key(self, converted: Converted, datum: Datum) -> None:
         """Where the contract makes the key, the sender's only has to agree with it. Elsewhere it is kept."""
@@ -194,7 +194,7 @@ def _bytes_of(datum: Datum, side: Side) -> bytes | None:
     if datum.data is None:
         return None
     if datum.type == "JSON":
-        return dumps(datum.data)
+        return compact(dumps(datum.data))
     if not isinstance(datum.data, str):
         raise Refusal("unreadable", f"the {side} must be a string, since its type is {datum.type}")
     return datum.data.encode() if datum.type == "STRING" else from_base64(datum.data, f"the {side}")
