@@ -15,7 +15,7 @@ from registry.evolution.readers import reading_faults
 from registry.formats.json_schema.portability import python_pitfalls
 from registry.limits import DEFAULT_LIMITS
 from registry.paths import FieldPath, alternatives, parse_path, path_text, walk_fields
-from registry.rules import Check, fields_demanded, unguarded_optionals
+from registry.rules import fields_demanded, unguarded_optionals
 from registry.shapes import Field, Kind, Shape
 from registry.validation import Validator
 
@@ -144,7 +144,7 @@ def _unguarded_optional(subject: _Subject) -> Iterator[_Fault]:
 
 
 def _optionals_needed(rule: CheckRule, shape: Shape) -> Iterator[tuple[str, str]]:
-    check = Check(rule.name, rule.check, parse_path(rule.field) if rule.field else None)
+    check = rule.as_check()
     for path in unguarded_optionals(check, shape):
         yield path_text(path), "test it with has(), or make it the rule's 'field'"
     # The translation of SQL adds tests for null that its author, used to CHECK constraints, may not expect.

@@ -8,6 +8,7 @@ from typing import IO, Any
 from pydantic import TypeAdapter, ValidationError
 
 from registry.errors import InputError
+from registry.formats.json_text import object_in
 from registry.store import Store, records
 
 MEDIA_TYPE = "application/x-ndjson"
@@ -92,7 +93,7 @@ def read_backup(file: IO[bytes]) -> Iterator[tuple[int, object]]:
 
 
 def _check_header(line: bytes) -> None:
-    header = _object_in(line)
+    header = object_in(line)
     if header.get("backup") != _CONTENT:
         raise InputError("this is not a file that `registry export` wrote", line=1)
     if header.get("format") != _FORMAT:
@@ -100,7 +101,7 @@ def _check_header(line: bytes) -> None:
 
 
 def _read_record(line: bytes) -> tuple[str, object]:
-    match list(_object_in(line).items()):
+    match list(object_in(line).items()):
         case [("end", count)]:
             return "end", count
         case [(kind, members)] if kind in _KINDS:
@@ -110,11 +111,3 @@ def _read_record(line: bytes) -> tuple[str, object]:
                 first = error.errors()[0]
                 raise InputError(f"{'.'.join(map(str, (kind, *first['loc'])))}: {first['msg']}") from None
     raise InputError("expected a JSON object with one record; the backup may be cut short")
-
-
-def _object_in(line: bytes) -> dict[str, Any]:
-    try:
-        document = json.loads(line)
-    except (ValueError, RecursionError):
-        return {}
-    return document if isinstance(document, dict) else {}

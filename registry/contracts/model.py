@@ -13,6 +13,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field
 
 from registry.formats import SchemaSource, UnknownFields
+from registry.paths import parse_path
+from registry.rules import Check
 
 Action: TypeAlias = Literal["dead_letter", "warn", "reject"]
 Treatment: TypeAlias = Literal["keep", "redact", "hash", "encrypt"]
@@ -92,6 +94,9 @@ class CheckRule(_Rule):
     on_failure: Action = "dead_letter"
     written: str | None = None
     """The SQL or assertion that `check` was translated from."""
+
+    def as_check(self) -> Check:
+        return Check(self.name, self.check, None if self.field is None else parse_path(self.field))
 
 
 class LookupRule(_Rule):

@@ -1,16 +1,16 @@
 """Which file a schema means by an import, a `$ref` or the name of a type."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urljoin
 
 from registry.contracts.files import Files, above, beside, identity, read_text
 from registry.errors import ContractError, SchemaError
 from registry.formats import SchemaType
+from registry.formats.json_text import object_in
+from registry.formats.wording import either
 
 # A check loads two trees that share most schemas, and may hold more of them than a server should remember.
 SCHEMAS_KEPT = 4096
@@ -86,7 +86,7 @@ class Finder:
 @lru_cache(SCHEMAS_KEPT)
 def avro_name(text: str) -> str | None:
     """The full name of the Avro type that `text` defines, if it defines one."""
-    schema = _json_object(text)
+    schema = object_in(text)
     if schema.get("type") not in ("record", "enum", "fixed"):
         return None
     name, namespace = str(schema.get("name", "")), schema.get("namespace")
@@ -95,7 +95,7 @@ def avro_name(text: str) -> str | None:
 
 @lru_cache(SCHEMAS_KEPT)
 def _declared_id(text: str) -> str:
-    schema = _json_object(text)
+    schema = object_in(text)
     declared = schema.get("id" if "draft-04" in str(schema.get("$schema")) else "$id")
     return declared.removesuffix("#") if isinstance(declared, str) else ""
 
@@ -106,14 +106,5 @@ def _resolved(address: str, text: str) -> str:
     return address
 
 
-def _json_object(text: str) -> dict[str, Any]:
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError):
-        return {}
-    return document if isinstance(document, dict) else {}
-
-
 def _listed(folders: Iterable[Path]) -> str:
-    *others, last = (f"'{folder}'" for folder in folders)
-    return f"{', '.join(others)} or {last}" if others else last
+    return either([f"'{folder}'" for folder in folders])

@@ -13,7 +13,7 @@ from registry.errors import ContractError, InputError, SchemaError
 from registry.formats import CodecOptions, Schema, SchemaSource, parse_schema
 from registry.limits import DEFAULT_LIMITS, Limits
 from registry.paths import EACH, alternatives, parse_path, resolve
-from registry.rules import Check, type_check
+from registry.rules import type_check
 from registry.shapes import Kind, Shape
 from registry.violations import SCHEMA_RULE
 
@@ -199,9 +199,9 @@ def _verify_rules(contract: Contract, shape: Shape) -> None:
 def _verify_rule(rule: Rule, shape: Shape) -> None:
     match rule:
         case CheckRule():
-            path = None if rule.field is None else parse_path(rule.field)
-            resolve(shape, path or ())
-            type_check(Check(rule.name, rule.check, path), shape)
+            check = rule.as_check()
+            resolve(shape, check.field or ())
+            type_check(check, shape)
         case LookupRule():
             _verify_field(shape, rule.field, _SCALARS - {Kind.BYTES}, "text or a number", many=True)
             if not rule.values:

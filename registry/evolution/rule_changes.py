@@ -12,7 +12,7 @@ from registry.evolution.codes import Bump, Code
 from registry.evolution.conditions import AllOf, Condition, condition_of, implies, opaque_tests
 from registry.evolution.differences import UNPROVEN, Difference, Lead, Side, listed
 from registry.paths import FieldPath, parse_path
-from registry.rules import Check, fields_read
+from registry.rules import fields_read
 from registry.rules.unparser import abridged
 from registry.shapes import Shape
 
@@ -21,10 +21,9 @@ def fields_of(rule: Rule, shape: Shape) -> tuple[FieldPath, ...]:
     """What a rule reads. The empty path is the whole event."""
     if isinstance(rule, UniqueRule):
         return tuple(map(parse_path, rule.fields))
-    path = None if rule.field is None else parse_path(rule.field)
     if isinstance(rule, CheckRule):
-        return tuple(sorted(fields_read(Check(rule.name, rule.check, path), shape), key=repr)) or ((),)
-    return (path or (),)
+        return tuple(sorted(fields_read(rule.as_check(), shape), key=repr)) or ((),)
+    return (() if rule.field is None else parse_path(rule.field),)
 
 
 def blocks(rule: Rule) -> bool:

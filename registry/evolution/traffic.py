@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from registry.contracts.model import Action, CheckRule, Contract, LookupRule
+from registry.evolution.differences import overlap
 from registry.evolution.report import Frozen
 from registry.formats import parse_schema
-from registry.paths import EACH, FieldPath, parse_path
-from registry.rules import Check
-from registry.rules.analysis import fields_read
+from registry.paths import FieldPath, parse_path
+from registry.rules import fields_read
 from registry.validation import Validator
 from registry.violations import InvalidEvent
 
@@ -72,17 +72,11 @@ def _rules_that_read(fields: Sequence[FieldPath], contract: Contract) -> tuple[s
     def reads(rule: CheckRule | LookupRule) -> set[FieldPath]:
         if isinstance(rule, LookupRule):
             return {parse_path(rule.field)}
-        return fields_read(
-            Check(rule.name, rule.check, parse_path(rule.field) if rule.field else None), shape
-        )
+        return fields_read(rule.as_check(), shape)
 
     return tuple(
         rule.name
         for rule in contract.rules
         if isinstance(rule, CheckRule | LookupRule)
-        and any(_overlap(path, field) for path in reads(rule) for field in fields)
+        and any(overlap(path, field) for path in reads(rule) for field in fields)
     )
-
-
-def _overlap(one: FieldPath, other: FieldPath) -> bool:
-    return all(a == b or EACH in (a, b) for a, b in zip(one, other, strict=False))

@@ -128,6 +128,15 @@ def _refusal(code: Code, message: str) -> InvalidEvent:
     return InvalidEvent([schema_violation(code, "$", message)])
 
 
+def object_in(text: str | bytes) -> dict[str, Any]:
+    """For a look at what a file is: empty unless it holds an object. It is not exact, so not for events."""
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
 def compact(text: bytes) -> bytes:
     """A copy for keeping: orjson leaves its output in a buffer of up to ten times the size."""
     return memoryview(text).tobytes()

@@ -95,11 +95,7 @@ def _actions(contract: Contract) -> dict[str, Action]:
 
 
 def _checks(contract: Contract) -> list[Check]:
-    return [
-        Check(rule.name, rule.check, parse_path(rule.field) if rule.field else None)
-        for rule in contract.rules
-        if isinstance(rule, CheckRule)
-    ]
+    return [rule.as_check() for rule in contract.rules if isinstance(rule, CheckRule)]
 
 
 def _duplicate(rule: UniqueRule) -> Violation:
