@@ -23,12 +23,13 @@ RULES, ASYNC, ASYNC_MANY, SYNC = (
     "Async peer, no rules, 100 at a time",
     "Sync peer, no rules",
 )
+BATCH_TARGETS = {"json": 15, "avro": 1.5, "protobuf": 1}
 # Our way, the peer's, and the least that the peer's cost over ours should be.
 COMPARISONS: dict[str, tuple[str, str, dict[str, float]]] = {
     "`publish` against the same rules as CEL": (PUBLISH, RULES, {"json": 100, "avro": 100, "protobuf": 100}),
     "`publish` against async, no rules": (PUBLISH, ASYNC, {"json": 10, "avro": 1, "protobuf": 0.7}),
-    "`publish_many` against async, no rules": (PUBLISH_MANY, ASYNC, {"json": 15, "avro": 1.5, "protobuf": 1}),
-    "`publish_many` against async, no rules, 100 at a time": (PUBLISH_MANY, ASYNC_MANY, {}),
+    "`publish_many` against async, no rules": (PUBLISH_MANY, ASYNC, BATCH_TARGETS),
+    "`publish_many` against async, no rules, 100 at a time": (PUBLISH_MANY, ASYNC_MANY, BATCH_TARGETS),
     "`publish_many` against sync, no rules": (PUBLISH_MANY, SYNC, {}),
 }
 # One change for each of the five rules, which breaks it alone.
