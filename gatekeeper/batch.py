@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable
-from types import MethodType
 from typing import Any
 
 from gatekeeper.dispatcher import Dispatcher
@@ -31,11 +30,10 @@ class Batch:
                 failure = failure or await dispatcher.catch_up(self._topic)
             self._results.append(None)
             self._unsettled += 1
-            report = MethodType(settle, index)  # a lighter `partial`
             if failure is None:
-                dispatcher.submit(self._topic, event, report, self._producer)
+                dispatcher.submit(self._topic, event, settle, index, self._producer)
             else:  # or every few hundred events would wait for the same answer again
-                dispatcher.refuse(self._topic, event, failure.copy(), report)
+                dispatcher.refuse(self._topic, event, failure.copy(), settle, index)
 
     async def results(self) -> list[Result]:
         if self._unsettled:

@@ -42,7 +42,7 @@ _POLL_INTERVAL = 0.001
 _IDLE_POLL_INTERVAL = 1.0
 _SHUTDOWN_GRACE = 1.0
 _LONGEST_HOLD = 0.5
-_FEWEST_GATHERED, _MOST_GATHERED = 8, 500
+_FEWEST_GATHERED, _MOST_GATHERED = 8, 250
 _ANY_PARTITION = -1
 
 _open_deliveries: "weakref.WeakSet[Delivery]" = weakref.WeakSet()
@@ -62,6 +62,9 @@ class Delivery:
         """Sent in this turn of the event loop, and not yet with the producer."""
         self._portion = _FEWEST_GATHERED
         """So many gathered parcels go before the turn's end: about half of those lately under way."""
+        self._under_way = 0
+        """In flight at any time in this turn. A sender who has its outcome is likely to be back."""
+        self._turn_is_open = False
         self._waiting: deque[tuple[float, Parcel]] = deque()
         """Those that the producer could not take, each with the time at which it is refused."""
         self._on_delivery = self._acknowledged  # bound once, and not for each parcel
@@ -97,12 +100,15 @@ class Delivery:
                 return
             self._poll()
             self._schedule_poll()
-        elif len(gathered) >= self._portion:
+            return
+        if not self._turn_is_open and not self._inside_poll:
+            asyncio.get_running_loop().call_soon(self._end_turn)
+            self._turn_is_open = True
+        if len(gathered) >= self._portion:
             self._poll()
-        elif len(gathered) == 1 and not self._inside_poll:
-            asyncio.get_running_loop().call_soon(self._poll)
 
     def resume(self) -> None:
+        self._turn_is_open = False  # its end may have been left in the last loop
         self._schedule_poll()
 
     async def close(self) -> None:
@@ -137,7 +143,7 @@ class Delivery:
                 callback,
                 callback,
                 parcel.timestamp or 0,
-                parcel.headers,  # type: ignore[arg-type]
+                parcel.headers(),  # type: ignore[arg-type]
             )
         except BufferError:
             return False
@@ -168,7 +174,7 @@ class Delivery:
         failure = failure_after_sending(error, parcel.topic)
         if (
             failure.code != "too_large"
-            or record_size(parcel.key, parcel.data, parcel.headers) >= self._batch_bytes
+            or record_size(parcel.key, parcel.data, parcel.headers()) >= self._batch_bytes
         ):
             return failure
         # The topic's limit was lowered or cannot be read, and this record may only have had bad company.
@@ -189,6 +195,11 @@ class Delivery:
             self._poll()
         finally:
             self._schedule_poll()
+
+    def _end_turn(self) -> None:
+        self._turn_is_open = False
+        self._poll()
+        self._under_way = len(self._in_flight)
 
     def _poll(self) -> None:
         if self._inside_poll or self not in _open_deliveries:  # set off by a callback, or since closed
@@ -249,9 +260,9 @@ class Delivery:
     def _admit_gathered(self) -> None:
         if not self._gathered:
             return
+        self._under_way += len(self._gathered)
         # It shrinks slowly, since many senders are between two events at any moment.
-        half = (len(self._gathered) + len(self._in_flight)) // 2
-        self._portion = min(max(half, self._portion - 1, _FEWEST_GATHERED), _MOST_GATHERED)
+        self._portion = min(max(self._under_way // 2, self._portion - 1, _FEWEST_GATHERED), _MOST_GATHERED)
         now = time.monotonic()
         while self._gathered:
             parcel = self._gathered.popleft()

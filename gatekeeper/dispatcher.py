@@ -92,23 +92,27 @@ class Dispatcher:
     def congested(self) -> bool:
         return bool(self._openings.queues) or (self._transport is not None and self._transport.congested)
 
-    def submit(self, topic: str, event: Any, report: Report, producer: Header | None = None) -> None:
+    def submit(
+        self, topic: str, event: Any, report: Report, ticket: Any, producer: Header | None = None
+    ) -> None:
         """`event` is the value itself, or an `Event` with options. Never raises."""
+        producer = producer or self.producer
         try:
-            if type(event) is not Event:
-                if lane := self._lanes.get(topic) or self._find_lane(topic, event, report, producer):
-                    Passage().start(lane, event, NO_OPTIONS, producer or self.producer, report)
-            elif lane := self._lanes.get(_way(topic, event)) or self._find_lane(
-                topic, event, report, producer
-            ):
-                Passage().start(lane, event.value, read_options(event), producer or self.producer, report)
+            has_options = type(event) is Event
+            lane = self._lanes.get(_way(topic, event) if has_options else topic)
+            if lane is None and (lane := self._find_lane(topic, event, report, ticket, producer)) is None:
+                return
+            if has_options:
+                Passage().start(lane, event.value, read_options(event), producer, report, ticket)
+            else:
+                Passage().start(lane, event, NO_OPTIONS, producer, report, ticket)
         except Exception as error:
-            self.refuse(topic, event, error, report)
+            self.refuse(topic, event, error, report, ticket)
 
-    def refuse(self, topic: str, event: Any, error: Exception, report: Report) -> None:
+    def refuse(self, topic: str, event: Any, error: Exception, report: Report, ticket: Any) -> None:
         contract = event.contract if type(event) is Event else None
         self.count_refused(topic, contract=contract if isinstance(contract, str) else None)
-        report(as_refusal(error))
+        report(ticket, as_refusal(error))
 
     def count_refused(self, topic: str | None, events: int = 1, contract: str | None = None) -> None:
         """For what is refused before it reaches a gate, such as a request that is not JSON."""
@@ -217,18 +221,20 @@ class Dispatcher:
             if destination.letter_problem or destination.in_doubt or topic in unchecked:
                 await self._examine_again(route, destination)
 
-    def _find_lane(self, topic: str, event: Any, report: Report, producer: Header | None) -> Lane | None:
+    def _find_lane(
+        self, topic: str, event: Any, report: Report, ticket: Any, producer: Header
+    ) -> Lane | None:
         """None where the event has been queued or sent by another way."""
         if self.closed:
             raise DeliveryFailed("the gate is closed", code="closed", retriable=True)
         given = event if type(event) is Event else Event(event)
         route, destination = self.catalog.routes.get(topic), self._destinations.get(topic)
         if route is None or destination is None or topic in self._openings.queues or self._overdue_refresh:
-            self._openings.join(topic, partial(self._after_opening, topic, given, report, producer))
+            self._openings.join(topic, partial(self._after_opening, topic, given, report, ticket, producer))
             return None
         if route.unchecked:
-            options, sender = read_options(given), producer or self.producer
-            self.transport.send(UncheckedParcel(topic, given.value, options, sender, route.series(), report))
+            options, tell = read_options(given), partial(report, ticket)
+            self.transport.send(UncheckedParcel(topic, given.value, options, producer, route.series(), tell))
             return None
         gate = route.gate(given.contract, given.version)
         gate.require_ids()
@@ -243,13 +249,14 @@ class Dispatcher:
         topic: str,
         event: Event,
         report: Report,
-        producer: Header | None,
+        ticket: Any,
+        producer: Header,
         failure: GatekeeperError | None,
     ) -> None:
         if failure is None:
-            self.submit(topic, event, report, producer)
+            self.submit(topic, event, report, ticket, producer)
         else:
-            self.refuse(topic, event, failure.copy(), report)
+            self.refuse(topic, event, failure.copy(), report, ticket)
 
     async def _examine(self, route: Route) -> Destination:
         return await self.transport.examine(

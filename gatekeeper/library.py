@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from types import MethodType
 from typing import Any, Self
 
 from prometheus_client import REGISTRY, CollectorRegistry
@@ -85,7 +84,7 @@ class Gatekeeper:
             )
         loop = asyncio.get_running_loop()
         outcome: asyncio.Future[Result] = asyncio.Future(loop=loop)
-        self._attach(loop).submit(topic, event, MethodType(tell, outcome))  # a lighter `partial`
+        self._attach(loop).submit(topic, event, tell, outcome)
         result = await outcome
         if isinstance(result, Receipt):
             return result

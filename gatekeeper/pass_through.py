@@ -1,13 +1,13 @@
 """Events for a topic that is listed for pass-through: sent and counted, but not checked."""
 
+from collections.abc import Callable
 from time import time
 from typing import Any
 
 from gatekeeper.errors import GatekeeperError
-from gatekeeper.events import Header, Receipt
+from gatekeeper.events import Header, Receipt, Result
 from gatekeeper.metrics import Series
 from gatekeeper.options import Options, new_event_id
-from gatekeeper.passage import Report
 from registry.formats.json_text import compact, dumps
 from registry.validation.keys import key_bytes
 from registry.violations import InvalidEvent
@@ -17,7 +17,13 @@ class UncheckedParcel:
     """Bytes go as they are, None is a tombstone, and anything else is written as JSON."""
 
     def __init__(
-        self, topic: str, event: Any, options: Options, producer: Header, series: Series, report: Report
+        self,
+        topic: str,
+        event: Any,
+        options: Options,
+        producer: Header,
+        series: Series,
+        report: Callable[[Result], None],
     ) -> None:
         self.topic = topic
         key = key_bytes(options.key)
@@ -26,11 +32,14 @@ class UncheckedParcel:
         self.partition = options.partition
         self.timestamp = options.timestamp
         self._event_id = options.event_id or new_event_id()
-        self.headers = [*options.headers, ("gatekeeper.event_id", self._event_id.encode()), producer]
+        self._headers = [*options.headers, ("gatekeeper.event_id", self._event_id.encode()), producer]
         self._series = series
         self._report = report
         self._arrived = time()
         series.in_flight += 1
+
+    def headers(self) -> list[Header]:
+        return self._headers
 
     def delivered(self, partition: int, offset: int) -> None:
         self._series.settle("published", self._arrived)

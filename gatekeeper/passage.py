@@ -17,7 +17,8 @@ from registry.contracts.model import Action
 from registry.validation.validator import too_large
 from registry.violations import InvalidEvent
 
-Report: TypeAlias = Callable[[Result], None]
+Report: TypeAlias = Callable[[Any, Result], None]
+"""Takes the ticket that came with the event, so that a sender needs no callback for each."""
 
 _HEADROOM = 4096  # more than Kafka's overhead and our headers, so that a smaller record needs no exact count
 
@@ -40,17 +41,14 @@ class Passage:
         "_claims",
         "_event",
         "_happened",
-        "_is_letter",
-        "_key_size",
         "_lane",
         "_options",
         "_producer",
         "_report",
+        "_ticket",
         "_value",
-        "_value_size",
         "data",
         "event_id",
-        "headers",
         "key",
         "partition",
         "timestamp",
@@ -58,7 +56,9 @@ class Passage:
         "violations",
     )
 
-    def start(self, lane: Lane, event: Any, options: Options, producer: Header, report: Report) -> None:
+    def start(
+        self, lane: Lane, event: Any, options: Options, producer: Header, report: Report, ticket: Any
+    ) -> None:
         """Stands in for `__init__`, which costs more to call."""
         gate = lane.gate
         self._lane = lane
@@ -66,23 +66,18 @@ class Passage:
         self._options = options
         self._producer = producer
         self._report = report
+        self._ticket = ticket
         self._arrived = now = time()
         self._claims: Sequence[Claim] = ()
-        self._is_letter = False
-        self.event_id = event_id = options.event_id or new_event_id()
+        self.event_id = options.event_id or new_event_id()
         self.topic = gate.topic
         self.partition = options.partition
         self.timestamp = options.timestamp
         try:
             self._value, self.key, self.data, self.violations = gate.check(event, options.key, now)
             self._happened = None if gate.event_time is None else gate.event_time(self._value)
-            self.headers = [("gatekeeper.event_id", event_id.encode()), gate.contract_header, producer]
-            self._key_size, self._value_size = len(self.key or b""), len(self.data or b"")
-            if (
-                options.headers
-                or self._key_size + self._value_size + _HEADROOM > lane.destination.record_bytes
-            ):
-                self.headers[:0] = options.headers
+            size = len(self.key or b"") + len(self.data or b"")
+            if options.headers or size + _HEADROOM > lane.destination.record_bytes:
                 self._check_size()
         except InvalidEvent as error:
             self.violations = error.violations
@@ -98,11 +93,16 @@ class Passage:
         except Exception as error:
             self._end_with(as_refusal(error))
 
+    def headers(self) -> list[Header]:
+        ours = [
+            ("gatekeeper.event_id", self.event_id.encode()),
+            self._lane.gate.contract_header,
+            self._producer,
+        ]
+        return [*self._options.headers, *ours] if self._options.headers else ours
+
     def delivered(self, partition: int, offset: int) -> None:
         gate = self._lane.gate
-        if self._is_letter:
-            self._end_with(self._violation("dead_lettered"))
-            return
         series = gate.series
         series.settle("published", self._arrived)
         if self.violations:
@@ -112,10 +112,11 @@ class Passage:
                 meter(self._value, series.last_published)
         if self._happened is not None:
             lag = self._arrived - self._happened
-            series.lag.observe(lag)
+            series.lag.recent.append(lag)
             if lag > gate.freshness:
                 series.late_events += 1
         self._report(
+            self._ticket,
             Receipt(
                 self.topic,
                 partition,
@@ -123,23 +124,37 @@ class Passage:
                 self.event_id,
                 gate.version,
                 self.violations,
-                self._key_size,
-                self._value_size,
-            )
+                len(self.key or b""),
+                len(self.data or b""),
+            ),
         )
 
     def failed(self, error: GatekeeperError) -> None:
-        if error.code in ("too_large", "batch_too_large"):
-            self._lane.destination.in_doubt = True
-        if self._is_letter:
-            self._letter_failed(error)
-            return
+        self._note_size_limit(error)
         if error.outcome != "unknown":
             self._release_claims()
         self._end_with(error)
 
+    def letter_delivered(self) -> None:
+        self._end_with(self._violation("dead_lettered"))
+
+    def letter_failed(self, error: GatekeeperError) -> None:
+        self._note_size_limit(error)
+        if error.outcome == "unknown":
+            self._lane.gate.series.dead_letter_failures += 1
+            error.violations = list(self.violations)
+            self._end_with(error)
+            return
+        if error.code in ("unknown_topic", "topic_forbidden"):
+            self._lane.destination.letter_problem = str(error)
+        self._letter_refused(str(error), error.retriable)
+
+    def _note_size_limit(self, error: GatekeeperError) -> None:
+        if error.code in ("too_large", "batch_too_large"):
+            self._lane.destination.in_doubt = True
+
     def _check_size(self) -> None:
-        size = record_size(self.key, self.data, self.headers)
+        size = record_size(self.key, self.data, self.headers())
         if size > self._lane.destination.record_bytes:
             self._lane.destination.in_doubt = True
             raise too_large(size, self._lane.destination.record_bytes)
@@ -189,7 +204,7 @@ class Passage:
         if lane.destination.letter_problem is not None:
             self._letter_refused(lane.destination.letter_problem, retriable=False)
             return
-        self.key, self.data, self.headers = lane.letters.write(
+        key, data, headers = lane.letters.write(
             self._event,
             key=lane.gate.key_for_letter(options.key),
             headers=options.headers,
@@ -201,20 +216,7 @@ class Passage:
             partition=options.partition,
             max_bytes=lane.destination.letter_bytes,
         )
-        self._is_letter = True
-        self.topic = dead_letter_topic(self.topic)
-        self.partition = self.timestamp = None
-        lane.send(self)
-
-    def _letter_failed(self, error: GatekeeperError) -> None:
-        if error.outcome == "unknown":
-            self._lane.gate.series.dead_letter_failures += 1
-            error.violations = list(self.violations)
-            self._end_with(error)
-            return
-        if error.code in ("unknown_topic", "topic_forbidden"):
-            self._lane.destination.letter_problem = str(error)
-        self._letter_refused(str(error), error.retriable)
+        lane.send(_Letter(self, dead_letter_topic(self.topic), key, data, headers))
 
     def _letter_refused(self, reason: str, retriable: bool) -> None:
         self._lane.gate.series.dead_letter_failures += 1
@@ -229,4 +231,26 @@ class Passage:
         self._lane.gate.series.settle(error.outcome, self._arrived)
         self._lane.gate.count(self.violations)
         error.event_id = self.event_id
-        self._report(error)
+        self._report(self._ticket, error)
+
+
+@dataclass(eq=False, slots=True)
+class _Letter:
+    """The parcel that goes in an invalid event's place."""
+
+    passage: Passage
+    topic: str
+    key: bytes | None
+    data: bytes | None
+    own_headers: list[Header]
+    partition: int | None = None
+    timestamp: int | None = None
+
+    def headers(self) -> list[Header]:
+        return self.own_headers
+
+    def delivered(self, partition: int, offset: int) -> None:
+        self.passage.letter_delivered()
+
+    def failed(self, error: GatekeeperError) -> None:
+        self.passage.letter_failed(error)

@@ -70,7 +70,7 @@ class _Lists:
 
     def send(self, parcel: Parcel) -> None:
         if parcel.topic in self._routes:
-            headers = dict(parcel.headers)
+            headers = dict(parcel.headers())
             event = self._decode(parcel, headers.get("gatekeeper.contract"))
             self._fake.published.append(Published(parcel.topic, event, parcel.key, parcel.data, headers))
         else:

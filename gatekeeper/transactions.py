@@ -99,7 +99,7 @@ class TransactionalProducer:
                 options = {
                     "partition": partition,
                     "timestamp": parcel.timestamp or 0,
-                    "headers": parcel.headers,
+                    "headers": parcel.headers(),
                 }
                 self._produce(parcel.topic, parcel.key, parcel.data, **options)
             for note in progress.notes:
@@ -234,7 +234,7 @@ class TransactionalGate:
         """Judge events, each with its producer's header. A result is None while its record is held."""
         results: list[Result | None] = [None] * len(events)
         for index, (event, producer) in enumerate(events):
-            self.dispatcher.submit(self._topic, event, partial(results.__setitem__, index), producer)
+            self.dispatcher.submit(self._topic, event, results.__setitem__, index, producer)
         await self.dispatcher.handed_over()
         return results
 

@@ -43,14 +43,16 @@ class Destination:
 
 
 class Parcel(Protocol):
-    """A record on its way. Exactly one of its two methods is called, once."""
+    """A record on its way. It is told once that it was delivered, or that it failed."""
 
     topic: str
     key: bytes | None
     data: bytes | None
-    headers: list[Header]
     partition: int | None
     timestamp: int | None
+
+    def headers(self) -> list[Header]:
+        """Made when needed. Kept for every parcel in flight, they would keep the garbage collector busy."""
 
     def delivered(self, partition: int, offset: int) -> None: ...
 

@@ -5,7 +5,6 @@ import queue
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from time import time
 from typing import NamedTuple, TypeAlias, get_args
 
@@ -88,7 +87,7 @@ class Backfill:
         else:
             # Pinned, as the file's cells were typed by this version.
             event = Event(entry.event, contract=gate.contract.contract_id, version=gate.version)
-            self._dispatcher.submit(gate.topic, event, partial(self._report, entry))
+            self._dispatcher.submit(gate.topic, event, self._report, entry)
 
     def _fails_at_the_gate(self, entry: Entry) -> bool:
         """An ambiguous cell stays text. If the schema would take that text, not even a replay may see it."""

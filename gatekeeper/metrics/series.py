@@ -1,13 +1,13 @@
 """The numbers that one gate keeps. Label values come from contracts, never from senders."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from time import time
 from typing import get_args
 
 from gatekeeper.errors import Outcome
 from gatekeeper.metrics.families import Sample, Snapshot
+from gatekeeper.metrics.histogram import Histogram
 from gatekeeper.metrics.windows import Meter, Tally, meter
 from registry.contracts.gauges import Labels, promises, readers, windows_of
 from registry.contracts.model import Action, Consumer, Contract, UniqueRule
@@ -15,30 +15,9 @@ from registry.shapes import Shape
 
 _DURATION_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
 _LAG_BOUNDS = (0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 21_600.0, 86_400.0)
+_EVENTS_BETWEEN_FOLDS = 256
 
 _Samples = Iterator[tuple[Sample, float]]
-
-
-class Histogram:
-    __slots__ = ("_bounds", "_counts", "_sum")
-
-    def __init__(self, bounds: tuple[float, ...]) -> None:
-        self._bounds = bounds
-        self._counts = [0] * (len(bounds) + 1)
-        self._sum = 0.0
-
-    def observe(self, value: float) -> None:
-        if value < 0.0:  # another machine's clock, or a step of ours: the sum must never go back
-            value = 0.0
-        self._counts[bisect_left(self._bounds, value)] += 1
-        self._sum += value
-
-    def samples(self, family: str, labels: Labels) -> _Samples:
-        totals = list(accumulate(self._counts))
-        for bound, total in zip((*map(str, self._bounds), "+Inf"), totals, strict=True):
-            yield Sample(family, (*labels, ("le", bound)), "_bucket"), total
-        yield Sample(family, labels, "_count"), totals[-1]
-        yield Sample(family, labels, "_sum"), self._sum
 
 
 class Series:
@@ -86,9 +65,13 @@ class Series:
         now = time()
         self.in_flight -= 1
         self.outcomes[outcome] += 1
-        self.duration.observe(now - arrived)
         if outcome == "published":
             self.last_published = now
+        durations = self.duration.recent
+        durations.append(now - arrived)
+        if len(durations) == _EVENTS_BETWEEN_FOLDS:
+            self.duration.fold()
+            self.lag.fold()
 
     def samples(self, consumers: Sequence[Consumer]) -> _Samples:
         labels = self._labels

@@ -7,7 +7,6 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from types import MethodType
 from typing import Any, TypeAlias
 
 from aiohttp import hdrs, web
@@ -184,7 +183,7 @@ class Call:
         self._events += 1
         self.uncounted = 0
         outcome: asyncio.Future[Result] = proxy.loop.create_future()
-        proxy.gate.submit(self.topic, event, MethodType(tell, outcome), self._producer)
+        proxy.gate.submit(self.topic, event, tell, outcome, self._producer)
         return outcome
 
     async def publish_all(self, events: Iterable[Any]) -> list[Result]:
