@@ -54,6 +54,10 @@ def _as_map(value: Any) -> dict[str, Any]:
     return by_text
 
 
+class _Unusual(Exception):
+    """Ends an attempt to write a value in line."""
+
+
 _RUNTIME = {
     "BOOLEANS": (b"\0", b"\1"),
     "END": b"\0",
@@ -62,6 +66,7 @@ _RUNTIME = {
     "PROBLEMS": PROBLEMS,
     "SMALL_VARINTS": SMALL_VARINTS,
     "TEXT": frozenset({str}),
+    "Unusual": _Unusual,
     "as_list": _as_list,
     "as_map": _as_map,
     "pack_double": DOUBLE.pack,

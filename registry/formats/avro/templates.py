@@ -1,7 +1,8 @@
 """The Python source of the writers for records, arrays and maps.
 
-A writer handles the usual form of each value in line and calls that value's own writer for any other. The
-source depends only on the kinds of the types: names, symbols and writers reach it through its namespace.
+A writer handles the usual form of each value in line and calls that value's own writer for any other. A
+record's writer does so for small records and arrays within it too. The source depends only on the kinds of
+the types: names, symbols and writers reach it through its namespace.
 """
 
 from collections.abc import Sequence
@@ -14,10 +15,12 @@ from registry.formats.avro.types import AvroType, Collection, Record, Scalar, Un
 _Case: TypeAlias = tuple[str, str]
 """A test of the value `{v}`, and the statements that write it when the test holds."""
 
-_WRITE_TEXT = f"""\
-data = {{v}}.encode()
-size = len(data)
-out.append(SMALL_VARINTS[size] if size < {SMALL} else varint(size))
+_WRITE_TEXT = """\
+data = {v}.encode()
+try:
+    out.append(SMALL_VARINTS[len(data)])
+except IndexError:
+    out.append(varint(len(data)))
 out.append(data)"""
 
 _SMALL_INTEGER = (f"type({{v}}) is int and 0 <= {{v}} < {SMALL}", "out.append(SMALL_VARINTS[{v}])")
@@ -42,6 +45,8 @@ _USUAL_FORMS: dict[str, list[_Case]] = {
 # The branches beside which a value of the usual form might belong elsewhere.
 _RIVALS = {"int": ["long"], "long": ["int"], "string": ["enum"], "enum": ["enum"], "bytes": ["fixed"]}
 _INLINE_BRANCHES = 8
+_INLINE_FIELDS = 32
+_INLINE_LEVELS = 2
 
 _CALL = """\
 checked = {writer}({v}, out, room, trials)
@@ -49,6 +54,31 @@ if checked is not {v}:
     if value is given:
         value = value.copy()
     value[{key}] = checked"""
+
+_ATTEMPT = """\
+mark = len(out)
+try:
+    if room < {levels}:
+        raise Unusual
+{usual}
+except (Unusual, KeyError, UnicodeEncodeError):
+    del out[mark:]
+{call}"""
+
+_USUAL_RECORD = """\
+if type({v}) is not dict or len({v}) != {count}:
+    raise Unusual
+{fields}"""
+
+_USUAL_ARRAY = """\
+if type({v}) is not list:
+    raise Unusual
+if {v}:
+    size = len({v})
+    out.append(SMALL_VARINTS[size] if size < {small} else varint(size))
+    for {item} in {v}:
+{body}
+out.append(END)"""
 
 _GUARDED = """\
 try:
@@ -110,7 +140,7 @@ class Source:
     def _record(self, node: Record) -> str:
         variables = [f"field_{number}" for number in range(len(node.fields))]
         steps = [
-            _guarded(self._write(field.type, variable, key := self._constant(name)), key)
+            _guarded(self._field(field.type, variable, key := self._constant(name)), key)
             for variable, (name, field) in zip(variables, node.fields.items(), strict=True)
         ]
         targets = ", ".join(variables) or "_"
@@ -122,6 +152,30 @@ class Source:
             write = f"{_WRITE_TEXT.format(v='key')}\n{write}"
         body = _indented(_guarded(write, "key"), 2)
         return (_ARRAY if node.type == "array" else _MAP).format(small=SMALL, body=body)
+
+    def _field(self, node: AvroType, variable: str, key: str) -> str:
+        write = self._write(node, variable, key)
+        if isinstance(node, Scalar | Union) or not _has_usual_form(node, _INLINE_LEVELS):
+            return write
+        usual = self._usual(node, variable, 0)
+        return _ATTEMPT.format(levels=_INLINE_LEVELS, usual=_indented(usual), call=_indented(write))
+
+    def _usual(self, node: AvroType, variable: str, level: int) -> str:
+        """Statements that write a value which needs no converting, and raise at any other."""
+        part = f"part_{level}"
+        if isinstance(node, Record):
+            fields = [
+                f"{part} = {variable}[{self._constant(name)}]\n{self._usual(field.type, part, level + 1)}"
+                for name, field in node.fields.items()
+            ]
+            return _USUAL_RECORD.format(v=variable, count=len(fields), fields="\n".join(fields))
+        if isinstance(node, Collection):
+            body = _indented(self._usual(node.items, part, level + 1), 2)
+            return _USUAL_ARRAY.format(v=variable, item=part, small=SMALL, body=body)
+        cases = (
+            self._union_cases(node, variable, "") if isinstance(node, Union) else self._cases(node, variable)
+        )
+        return _choose([*cases, ("True", "raise Unusual")])
 
     def _write(self, node: AvroType, variable: str, key: str) -> str:
         cases = (
@@ -168,6 +222,20 @@ class Source:
         name = f"constant_{len(self.constants)}"
         self.constants[name] = value
         return name
+
+
+def _has_usual_form(node: AvroType, levels: int) -> bool:
+    """Whether it holds only scalars that are written in line, within so many levels."""
+    if isinstance(node, Scalar):
+        return node.type in _USUAL_FORMS and not node.leaf.logical
+    if isinstance(node, Union):
+        return len(node.options) == 1 and _has_usual_form(node.options[0], 0)
+    if not levels:
+        return False
+    if isinstance(node, Collection):
+        return node.type == "array" and _has_usual_form(node.items, levels - 1)
+    parts = [field.type for field in node.fields.values()]
+    return len(parts) <= _INLINE_FIELDS and all(_has_usual_form(part, levels - 1) for part in parts)
 
 
 def _choose(cases: Sequence[_Case]) -> str:
