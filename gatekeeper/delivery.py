@@ -98,6 +98,7 @@ class Delivery:
             if self not in _open_deliveries:  # by a handler that runs after ours at exit
                 gathered.pop().failed(_closed())
                 return
+            self._under_way = 0
             self._poll()
             self._schedule_poll()
             return

@@ -17,21 +17,19 @@ from zoneinfo import ZoneInfo
 
 import orjson
 
+from registry.formats.json_text import NO_OBJECTS
 from registry.formats.objects import unwrap
 from registry.times import NanoDatetime, format_span, span_from_nanos, span_nanos
 
 _MAX_DEPTH = 240  # orjson writes 254 levels
 _MAX_VALUES = 1_000_000
 _LARGEST_SHOWN_BITS = 4096
-_ONLY_JSON = (
-    orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
-)
 
 
 def plain_json(event: object) -> tuple[bytes, Any] | None:
     """The text and a copy of an event that JSON holds as it is, which nearly all are."""
     try:
-        text = orjson.dumps(event, option=_ONLY_JSON)
+        text = orjson.dumps(event, option=NO_OBJECTS)
     except TypeError:
         return None
     copy = orjson.loads(text)

@@ -67,6 +67,25 @@ async def test_outcomes_violations_and_lateness_are_counted(folder):
     assert now / 1000 <= metric(text, "gatekeeper_last_published_timestamp_seconds") <= time.time()
 
 
+async def test_a_histogram_is_exact_at_every_scrape_however_many_events_lie_between(folder):
+    registry = CollectorRegistry()
+    gate = FakeGatekeeper(folder, metrics_registry=registry)
+    ages = [-600, 120, 1800, 200_000]  # the first is from a clock that runs ahead, and counts as 0
+    sent = 0
+    for count in (1, 62, 1, 1, 300):
+        now = time.time()
+        await gate.publish_many("orders", [order(created_at=int((now - age) * 1000)) for age in ages] * count)
+        sent += count
+        text = generate_latest(registry)
+        buckets = [
+            metric(text, "gatekeeper_event_lag_seconds_bucket", le=bound)
+            for bound in ("0.1", "60.0", "300.0", "3600.0", "86400.0", "+Inf")
+        ]
+        assert buckets == [sent, sent, 2 * sent, 3 * sent, 3 * sent, 4 * sent]
+        assert metric(text, "gatekeeper_event_lag_seconds_sum") == pytest.approx(sent * 201_920, rel=0.001)
+        assert metric(text, "gatekeeper_publish_duration_seconds_count") == 4 * sent
+
+
 async def test_a_senders_words_never_become_labels(folder):
     registry = CollectorRegistry()
     gate = FakeGatekeeper(folder, metrics_registry=registry)

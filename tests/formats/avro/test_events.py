@@ -49,6 +49,52 @@ def test_all_violations_are_reported_together_with_their_paths():
     ]
 
 
+BASKET = record(
+    "Basket",
+    before="string",
+    lines=array(record("Line", sku="string", price="double", note=(["null", "string"], None))),
+    after="string",
+)
+LINE = {"sku": "a", "price": 1.5, "note": "gift"}
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        LINE,
+        LINE | {"note": None},
+        LINE | {"sku": "é" * 512},
+        LINE | {"price": 2},
+        LINE | {"note": {"string": "gift"}},
+        {"sku": "a", "price": 1.5},
+    ],
+)
+def test_an_item_that_differs_from_those_before_it_is_written_once(last):
+    value, payload = codec(BASKET).encode({"before": "x", "lines": [LINE, LINE, last], "after": "y"})
+    assert fastavro_read(BASKET, payload) == value
+    assert [line["sku"] for line in value["lines"]] == ["a", "a", last["sku"]]
+    assert type(value["lines"][2]["price"]) is float
+
+
+@pytest.mark.parametrize(
+    ("last", "found"),
+    [
+        (LINE | {"note": "\ud800"}, [("$.lines[1].note", "bad_format")]),
+        (LINE | {"price": True}, [("$.lines[1].price", "wrong_type")]),
+        (LINE | {"tag": 1}, [("$.lines[1].tag", "unknown_field")]),
+        ({"sku": "a", "price": 1.5, "tag": None}, [("$.lines[1].tag", "unknown_field")]),
+    ],
+)
+def test_a_fault_late_in_an_item_keeps_its_path(last, found):
+    assert violations(codec(BASKET).encode, {"before": "x", "lines": [LINE, last], "after": "y"}) == found
+
+
+def test_nesting_is_limited_in_a_schema_that_does_not_recur():
+    event = {"before": "x", "lines": [LINE], "after": "y"}
+    assert codec(BASKET, limits=Limits(nesting=3)).encode(event)[0] is event
+    assert violations(codec(BASKET, limits=Limits(nesting=2)).encode, event) == [("$", "too_deep")]
+
+
 def test_a_misspelt_field_is_both_unknown_and_missing():
     found = violations(codec(ITEM).encode, {"sku": "a", "qyt": 1})
     assert found == [("$.qyt", "unknown_field"), ("$.qty", "missing_field")]
