@@ -2,7 +2,9 @@
 
 import io
 import json
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import fastavro
@@ -41,6 +43,7 @@ BREACHES: tuple[dict[str, Any], ...] = (
     {"tax": -1.0},
 )
 PARTITIONS = 4  # as the mock gives every topic
+STARTS = 3  # one process can be a twentieth slower than the next, for as long as it lives
 
 
 def on_mock(stage: Stage) -> list[Table]:
@@ -60,7 +63,10 @@ def topics_of(form: Format) -> tuple[str, str, str]:
 
 
 def compare(stage: Stage, kafka: Topics) -> list[Table]:
-    costs = {form.name: costs_in(form, stage, kafka) for form in stage.formats}
+    costs: dict[str, dict[str, list[float]]] = {form.name: defaultdict(list) for form in stage.formats}
+    for start, form in product(range(STARTS), stage.formats):
+        for side, samples in costs_in(form, stage, kafka, read_back=start == 0).items():
+            costs[form.name][side] += samples
     ratios = {
         title: [
             Figure.ratio(cost[peer], cost[ours], at_least=targets.get(name)) for name, cost in costs.items()
@@ -77,16 +83,17 @@ def compare(stage: Stage, kafka: Topics) -> list[Table]:
     ]
 
 
-def costs_in(form: Format, stage: Stage, kafka: Topics) -> dict[str, list[float]]:
+def costs_in(form: Format, stage: Stage, kafka: Topics, *, read_back: bool) -> dict[str, list[float]]:
     our_topic, peer_topic, rules_topic = topics_of(form)
     with (
         stage.ours(our_topic, bootstrap_servers=kafka.bootstrap_servers) as ours,
         stage.peer(form, peer_topic, kafka, with_rules=False) as peer,
         stage.peer(form, rules_topic, kafka, with_rules=True) as peer_with_rules,
     ):
-        check_output(form, kafka, our_topic, ours, "single", "batch")
-        check_output(form, kafka, peer_topic, peer, "single", "batch", "sync")
-        check_output(form, kafka, rules_topic, peer_with_rules, "single")
+        if read_back:
+            check_output(form, kafka, our_topic, ours, "single", "batch")
+            check_output(form, kafka, peer_topic, peer, "single", "batch", "sync")
+            check_output(form, kafka, rules_topic, peer_with_rules, "single")
         breaches = [event for changes in BREACHES for event in orders(1, **changes)]
         for sender in (ours, peer_with_rules):
             sender.send("single", breaches, len(breaches), valid=False)
