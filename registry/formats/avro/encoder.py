@@ -28,6 +28,9 @@ from registry.formats.scalars import Mismatch, to_text, wrong_type
 from registry.formats.wording import REQUIRED, as_key, sender_step, too_deep, undeclared
 from registry.violations import Code
 
+# In a whole schema. Each use of a named type repeats its source, so a small schema could ask for gigabytes.
+_INLINE_SCALARS = 100
+
 
 def _as_list(value: Any) -> list[Any]:
     items = unwrap(value)
@@ -85,6 +88,7 @@ class WriterCompiler:
         self._options = options
         self._drops_unknown = options.unknown_fields == "drop"
         self._writers: dict[AvroType, Writer] = {}
+        self._inline_scalars = _INLINE_SCALARS
 
     def writer(self, node: AvroType) -> Writer:
         if node not in self._writers:
@@ -98,7 +102,8 @@ class WriterCompiler:
         return self._writers[node]
 
     def _generate(self, node: Record | Collection) -> None:
-        source = Source(node)
+        source = Source(node, self._inline_scalars)
+        self._inline_scalars = source.inline_scalars
         namespace: dict[str, Any] = {
             **_RUNTIME,
             **source.constants,

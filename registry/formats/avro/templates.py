@@ -1,8 +1,8 @@
 """The Python source of the writers for records, arrays and maps.
 
-A writer handles the usual form of each value in line and calls that value's own writer for any other. A
-record's writer does so for small records and arrays within it too. The source depends only on the kinds of
-the types: names, symbols and writers reach it through its namespace.
+A writer handles the usual form of each value in line and calls that value's own writer for any other. That
+goes for records and arrays of scalars too. The source depends only on the kinds of the types: names, symbols
+and writers reach it through its namespace.
 """
 
 from collections.abc import Sequence
@@ -45,8 +45,6 @@ _USUAL_FORMS: dict[str, list[_Case]] = {
 # The branches beside which a value of the usual form might belong elsewhere.
 _RIVALS = {"int": ["long"], "long": ["int"], "string": ["enum"], "enum": ["enum"], "bytes": ["fixed"]}
 _INLINE_BRANCHES = 8
-_INLINE_FIELDS = 32
-_INLINE_LEVELS = 2
 
 _CALL = """\
 checked = {writer}({v}, out, room, trials)
@@ -58,25 +56,16 @@ if checked is not {v}:
 _ATTEMPT = """\
 mark = len(out)
 try:
-    if room < {levels}:
-        raise Unusual
 {usual}
 except (Unusual, KeyError, UnicodeEncodeError):
     del out[mark:]
 {call}"""
 
-_USUAL_RECORD = """\
-if type({v}) is not dict or len({v}) != {count}:
-    raise Unusual
-{fields}"""
-
 _USUAL_ARRAY = """\
-if type({v}) is not list:
-    raise Unusual
 if {v}:
     size = len({v})
     out.append(SMALL_VARINTS[size] if size < {small} else varint(size))
-    for {item} in {v}:
+    for part in {v}:
 {body}
 out.append(END)"""
 
@@ -131,7 +120,9 @@ out.append(END)"""
 class Source:
     """One writer's source, with the constants and the other writers that it names."""
 
-    def __init__(self, node: Record | Collection) -> None:
+    def __init__(self, node: Record | Collection, inline_scalars: int) -> None:
+        self.inline_scalars = inline_scalars
+        """How many more scalars of inner records and arrays may be written in line."""
         self.constants: dict[str, Any] = {}
         self.writers: dict[AvroType, str] = {}
         body = self._record(node) if isinstance(node, Record) else self._collection(node)
@@ -140,7 +131,7 @@ class Source:
     def _record(self, node: Record) -> str:
         variables = [f"field_{number}" for number in range(len(node.fields))]
         steps = [
-            _guarded(self._field(field.type, variable, key := self._constant(name)), key)
+            _guarded(self._write(field.type, variable, key := self._constant(name)), key)
             for variable, (name, field) in zip(variables, node.fields.items(), strict=True)
         ]
         targets = ", ".join(variables) or "_"
@@ -153,35 +144,39 @@ class Source:
         body = _indented(_guarded(write, "key"), 2)
         return (_ARRAY if node.type == "array" else _MAP).format(small=SMALL, body=body)
 
-    def _field(self, node: AvroType, variable: str, key: str) -> str:
-        write = self._write(node, variable, key)
-        if isinstance(node, Scalar | Union) or not _has_usual_form(node, _INLINE_LEVELS):
-            return write
-        usual = self._usual(node, variable, 0)
-        return _ATTEMPT.format(levels=_INLINE_LEVELS, usual=_indented(usual), call=_indented(write))
-
-    def _usual(self, node: AvroType, variable: str, level: int) -> str:
-        """Statements that write a value which needs no converting, and raise at any other."""
-        part = f"part_{level}"
-        if isinstance(node, Record):
-            fields = [
-                f"{part} = {variable}[{self._constant(name)}]\n{self._usual(field.type, part, level + 1)}"
-                for name, field in node.fields.items()
-            ]
-            return _USUAL_RECORD.format(v=variable, count=len(fields), fields="\n".join(fields))
-        if isinstance(node, Collection):
-            body = _indented(self._usual(node.items, part, level + 1), 2)
-            return _USUAL_ARRAY.format(v=variable, item=part, small=SMALL, body=body)
-        cases = (
-            self._union_cases(node, variable, "") if isinstance(node, Union) else self._cases(node, variable)
-        )
-        return _choose([*cases, ("True", "raise Unusual")])
-
     def _write(self, node: AvroType, variable: str, key: str) -> str:
-        cases = (
-            self._union_cases(node, variable, key) if isinstance(node, Union) else self._cases(node, variable)
-        )
+        if isinstance(node, Union):
+            cases = self._union_cases(node, variable, key)
+        elif isinstance(node, Scalar):
+            cases = self._cases(node, variable)
+        else:
+            cases = self._flat_cases(node, variable, key)
         return _choose([*cases, (f"{variable} is not MISSING", self._call(node, variable, key))])
+
+    def _flat_cases(self, node: Record | Collection, variable: str, key: str) -> list[_Case]:
+        """A record or array of scalars. At one that is not of the usual form, its own writer starts again."""
+        count = len(node.fields) if isinstance(node, Record) else 1
+        if node.type == "map" or not 0 < count <= self.inline_scalars or not _is_flat(node):
+            return []
+        self.inline_scalars -= count
+        if isinstance(node, Record):
+            test = f"type({variable}) is dict and len({variable}) == {count} and room"
+            usual = "\n".join(
+                f"part = {variable}[{self._constant(name)}]\n{self._usual_part(field.type)}"
+                for name, field in node.fields.items()
+            )
+        else:
+            test = f"type({variable}) is list and room"
+            usual = _USUAL_ARRAY.format(
+                v=variable, small=SMALL, body=_indented(self._usual_part(node.items), 2)
+            )
+        return [
+            (test, _ATTEMPT.format(usual=_indented(usual), call=_indented(self._call(node, variable, key))))
+        ]
+
+    def _usual_part(self, node: AvroType) -> str:
+        cases = self._union_cases(node, "part", "") if isinstance(node, Union) else self._cases(node, "part")
+        return _choose([*cases, ("True", "raise Unusual")])
 
     def _call(self, node: AvroType, variable: str, key: str) -> str:
         writer = self.writers.setdefault(node, f"writer_{len(self.writers)}")
@@ -224,18 +219,15 @@ class Source:
         return name
 
 
-def _has_usual_form(node: AvroType, levels: int) -> bool:
-    """Whether it holds only scalars that are written in line, within so many levels."""
-    if isinstance(node, Scalar):
-        return node.type in _USUAL_FORMS and not node.leaf.logical
+def _is_flat(node: Record | Collection) -> bool:
+    parts = [field.type for field in node.fields.values()] if isinstance(node, Record) else [node.items]
+    return all(map(_has_usual_form, parts))
+
+
+def _has_usual_form(node: AvroType) -> bool:
     if isinstance(node, Union):
-        return len(node.options) == 1 and _has_usual_form(node.options[0], 0)
-    if not levels:
-        return False
-    if isinstance(node, Collection):
-        return node.type == "array" and _has_usual_form(node.items, levels - 1)
-    parts = [field.type for field in node.fields.values()]
-    return len(parts) <= _INLINE_FIELDS and all(_has_usual_form(part, levels - 1) for part in parts)
+        return len(node.options) == 1 and _has_usual_form(node.options[0])
+    return isinstance(node, Scalar) and node.type in _USUAL_FORMS and not node.leaf.logical
 
 
 def _choose(cases: Sequence[_Case]) -> str:

@@ -95,6 +95,14 @@ def test_nesting_is_limited_in_a_schema_that_does_not_recur():
     assert violations(codec(BASKET, limits=Limits(nesting=2)).encode, event) == [("$", "too_deep")]
 
 
+def test_records_beyond_those_written_in_line_are_checked_and_written_alike():
+    wide = record("Wide", **{f"f{n}": ITEM if n == 0 else "Item" for n in range(200)})
+    event = {f"f{n}": {"sku": "a", "qty": n} for n in range(200)}
+    assert fastavro_read(wide, codec(wide).encode(event)[1]) == event
+    wrong = event | {name: {"sku": "a", "qty": "1"} for name in ("f0", "f199")}
+    assert violations(codec(wide).encode, wrong) == [("$.f0.qty", "wrong_type"), ("$.f199.qty", "wrong_type")]
+
+
 def test_a_misspelt_field_is_both_unknown_and_missing():
     found = violations(codec(ITEM).encode, {"sku": "a", "qyt": 1})
     assert found == [("$.qyt", "unknown_field"), ("$.qty", "missing_field")]
