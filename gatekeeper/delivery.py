@@ -63,8 +63,8 @@ class Delivery:
         self._portion = _FEWEST_GATHERED
         """So many gathered parcels go before the turn's end: about half of those lately under way."""
         self._under_way = 0
-        """In flight at any time in this turn. A sender who has its outcome is likely to be back."""
-        self._turn_is_open = False
+        """In flight at any time since the last turn ended. A sender who has its outcome will be back."""
+        self._turn_end_is_scheduled = False
         self._waiting: deque[tuple[float, Parcel]] = deque()
         """Those that the producer could not take, each with the time at which it is refused."""
         self._on_delivery = self._acknowledged  # bound once, and not for each parcel
@@ -102,14 +102,14 @@ class Delivery:
             self._poll()
             self._schedule_poll()
             return
-        if not self._turn_is_open and not self._inside_poll:
+        if not self._turn_end_is_scheduled and not self._inside_poll:
             asyncio.get_running_loop().call_soon(self._end_turn)
-            self._turn_is_open = True
+            self._turn_end_is_scheduled = True
         if len(gathered) >= self._portion:
             self._poll()
 
     def resume(self) -> None:
-        self._turn_is_open = False  # its end may have been left in the last loop
+        self._turn_end_is_scheduled = False  # it may have been left in the last loop
         self._schedule_poll()
 
     async def close(self) -> None:
@@ -198,7 +198,7 @@ class Delivery:
             self._schedule_poll()
 
     def _end_turn(self) -> None:
-        self._turn_is_open = False
+        self._turn_end_is_scheduled = False
         self._poll()
         self._under_way = len(self._in_flight)
 

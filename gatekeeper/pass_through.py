@@ -1,16 +1,18 @@
 """Events for a topic that is listed for pass-through: sent and counted, but not checked."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from time import time
 from typing import Any
 
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.events import Header, Receipt, Result
+from gatekeeper.json_data import is_json_data
 from gatekeeper.metrics import Series
 from gatekeeper.options import Options, new_event_id
 from registry.formats.json_text import compact, dumps
+from registry.limits import DEFAULT_LIMITS
 from registry.validation.keys import key_bytes
-from registry.violations import InvalidEvent
 
 
 class UncheckedParcel:
@@ -55,7 +57,12 @@ class UncheckedParcel:
 def _as_bytes(value: Any) -> bytes | None:
     if value is None or isinstance(value, bytes):
         return value
-    try:
-        return compact(dumps(value))
-    except (InvalidEvent, TypeError, ValueError, RecursionError):
-        raise GatekeeperError("a pass-through topic takes bytes, or plain JSON data") from None
+    # Late, since it brings all of JSON Schema with it.
+    from registry.formats.json_schema.plain import Fault, TooDeep, to_plain
+
+    faults: list[Fault] = []
+    with suppress(TooDeep, TypeError, ValueError, RecursionError):
+        data = value if is_json_data(value) else to_plain(value, DEFAULT_LIMITS.nesting, faults)
+        if not faults:
+            return compact(dumps(data))
+    raise GatekeeperError("a pass-through topic takes bytes, or plain JSON data")

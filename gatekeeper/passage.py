@@ -204,6 +204,7 @@ class Passage:
         if lane.destination.letter_problem is not None:
             self._letter_refused(lane.destination.letter_problem, retriable=False)
             return
+        self.key = self.data = None  # not sent, so not kept while the letter is in flight
         key, data, headers = lane.letters.write(
             self._event,
             key=lane.gate.key_for_letter(options.key),

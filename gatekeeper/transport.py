@@ -52,7 +52,7 @@ class Parcel(Protocol):
     timestamp: int | None
 
     def headers(self) -> list[Header]:
-        """Made when needed. Kept for every parcel in flight, they would keep the garbage collector busy."""
+        """A method, so that an event in flight need not keep them, and busy the garbage collector."""
 
     def delivered(self, partition: int, offset: int) -> None: ...
 

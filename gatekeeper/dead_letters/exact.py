@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 
 import orjson
 
-from registry.formats.json_text import NO_OBJECTS
+from gatekeeper.json_data import is_json_data
 from registry.formats.objects import unwrap
 from registry.times import NanoDatetime, format_span, span_from_nanos, span_nanos
 
@@ -28,13 +28,13 @@ _LARGEST_SHOWN_BITS = 4096
 
 def plain_json(event: object) -> tuple[bytes, Any] | None:
     """The text and a copy of an event that JSON holds as it is, which nearly all are."""
+    if not is_json_data(event):
+        return None
     try:
-        text = orjson.dumps(event, option=NO_OBJECTS)
+        text = orjson.dumps(event)
     except TypeError:
         return None
-    copy = orjson.loads(text)
-    # orjson writes NaN as null, and tuples, enums and UUIDs as something else, without a word.
-    return (text, copy) if copy == event else None
+    return text, orjson.loads(text)
 
 
 def base64_text(data: bytes) -> str:

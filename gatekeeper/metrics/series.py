@@ -69,7 +69,7 @@ class Series:
             self.last_published = now
         durations = self.duration.recent
         durations.append(now - arrived)
-        if len(durations) == _EVENTS_BETWEEN_FOLDS:
+        if len(durations) >= _EVENTS_BETWEEN_FOLDS:  # and no event has a lag without a duration
             self.duration.fold()
             self.lag.fold()
 

@@ -26,10 +26,6 @@ Pointer: TypeAlias = tuple[str | int, ...]
 MOST_PLACES = 1000
 DEEPEST = 250
 """orjson and jsonschema-rs both give up a few levels deeper than this, whatever the limit is set to."""
-NO_OBJECTS = (
-    orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
-)
-"""Makes orjson refuse most of what is not JSON data. It still writes tuples, enums, UUIDs and NaN."""
 
 
 def _all_but(kept: bytes) -> bytes:

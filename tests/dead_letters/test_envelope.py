@@ -171,6 +171,21 @@ def nested(depth, name="referrer"):
     return event
 
 
+def folded(depth, fold):
+    value = 1
+    for _ in range(depth):
+        value = fold(value)
+    return value
+
+
+class Unnamed(Enum):
+    ONLY = 1
+
+    @property
+    def value(self):
+        raise RuntimeError("secret@example.com")
+
+
 @dataclass
 class Broken:
     id: str
@@ -185,6 +200,10 @@ class Broken:
         (cyclic, "contains itself"),
         (lambda: nested(5000), "nested too deeply"),
         (lambda: nested(5000, name=1), "nested too deeply"),
+        (lambda: folded(200_000, lambda inner: (inner,)), "nested too deeply"),
+        (lambda: folded(70, lambda inner: [inner, inner]), "more than 1,000,000 values"),
+        (lambda: {"id": Unnamed.ONLY}, "could not be read"),
+        (lambda: {"id": UUID.__new__(UUID)}, "could not be read"),
         (lambda: {"id": object()}, "unsupported type"),
         (lambda: [Broken("c-1")], "could not be read"),
         (lambda: Broken("c-1"), "could not be read"),

@@ -1,7 +1,9 @@
 import asyncio
 import dataclasses
+import json
 import pickle
 import uuid
+from functools import reduce
 
 import pydantic
 import pytest
@@ -192,6 +194,18 @@ async def test_pass_through_applies_only_where_there_is_no_contract(tmp_path):
         (b"7", b'{"level":"info"}'),
     ]
     assert error.outcome == "dead_lettered"
+
+
+@pytest.mark.parametrize("fold", [lambda inner: (inner,), lambda inner: [inner, inner]])
+async def test_what_would_crash_a_json_writer_is_refused_with_or_without_a_contract(tmp_path, fold):
+    gate = FakeGatekeeper(write_contract(tmp_path, schema={"type": "object"}), pass_through=["logs"])
+    deep = reduce(lambda inner, _: fold(inner), range(200_000), 1)
+    assert [violation.code for violation in await gate.validate("orders", {"a": deep})] == ["too_deep"]
+    refused, _ = await gate.publish_many("logs", [{"a": deep}, {"a": fold(fold(1))}])
+    assert "plain JSON data" in str(refused)
+    assert [record.value for record in gate.published] == [
+        json.dumps({"a": fold(fold(1))}).replace(" ", "").encode()
+    ]
 
 
 async def test_a_closed_gate_refuses_until_it_is_started_again(gate):

@@ -42,18 +42,18 @@ class JsonCodec:
         self._has_defaults = any("default" in node.annotations for node in graph.nodes)
 
     def encode(self, event: object, /) -> tuple[Any, bytes]:
-        # The usual event is plain JSON data and valid as it stands, so it is neither copied nor changed.
         try:
-            payload = orjson.dumps(event, None, json_text.NO_OBJECTS)
-            is_plain = self._is_plain(event)  # second, as orjson brings an event into the CPU's cache faster
+            # The usual event is plain JSON data and valid as it stands, so it is neither copied nor changed.
+            # The test comes first, since orjson crashes on some other objects.
+            payload = orjson.dumps(event) if self._is_plain(event) else None
         except TypeError:
-            is_plain = False
-        if is_plain and not (self._seeks_unknown and has_unknown_fields(event, self._layout)):
+            payload = None
+        if payload is not None and not (self._seeks_unknown and has_unknown_fields(event, self._layout)):
             if self._accepts(event):
                 return event, payload
             if not self._has_defaults:
                 raise self._invalid(event, [])
-        value = self._check(event, is_plain=is_plain, fill_defaults=True)
+        value = self._check(event, is_plain=payload is not None, fill_defaults=True)
         return value, json_text.dumps(value)
 
     def decode(self, payload: bytes, /, writer: Schema | None = None) -> Any:
