@@ -49,16 +49,16 @@ class Mismatch(Exception):
 
 def wrong_type(expected: str, value: object) -> Mismatch:
     kind: type = type(value)
-    found = _type_name(kind)
-    if found == "a number" and "an integer" in expected:
-        found = "a number with a fraction"
-    return Mismatch(Code.WRONG_TYPE, f"expected {expected}, got {found}")
+    return Mismatch(Code.WRONG_TYPE, expected_but_got(expected, kind))
 
 
-@lru_cache(maxsize=64)
-def _type_name(found: type) -> str:
+@lru_cache(maxsize=256)
+def expected_but_got(expected: str, found: type) -> str:
     names = (name for kind, name in _TYPE_NAMES if issubclass(found, kind))
-    return next(names, f"the unsupported type {found.__module__}.{found.__name__}")
+    name = next(names, f"the unsupported type {found.__module__}.{found.__name__}")
+    if name == "a number" and "an integer" in expected:
+        name = "a number with a fraction"
+    return f"expected {expected}, got {name}"
 
 
 def to_text(value: object) -> str:

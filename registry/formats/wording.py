@@ -11,6 +11,7 @@ from registry.violations import Code, Violation, schema_violation
 
 REQUIRED = "expected a value, since this field is required"
 
+_UNDECLARED = "expected only fields that the schema declares"
 _MOST_LISTED = 10
 _LONGEST_QUOTE = 80
 _LONGEST_NAME = 200
@@ -43,12 +44,11 @@ def either(names: Sequence[str]) -> str:
 
 def undeclared(name: object, unused: Iterable[str]) -> str:
     """For a field that the schema lacks, which may be a misspelling of one that the event does not use."""
-    meant = None
+    meant = []
     if isinstance(name, str) and len(name) <= _LONGEST_NAME:
         letters = _letters(name)
-        meant = min((other for other in unused if _resemble(letters, _letters(other))), default=None)
-    hint = "" if meant is None else f"; did you mean '{meant}'?"
-    return f"expected only fields that the schema declares{hint}"
+        meant = [other for other in unused if _resemble(letters, _letters(other))]
+    return f"{_UNDECLARED}; did you mean '{min(meant)}'?" if meant else _UNDECLARED
 
 
 def as_key(mismatch: Mismatch) -> Mismatch:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import reduce
-from itertools import chain, islice, starmap
+from itertools import chain, islice
 from operator import getitem
 from typing import Any
 
@@ -83,22 +83,22 @@ class JsonCodec:
             # What could not be converted was left as null, which the schema need not complain of again.
             blanks = {fault.path for fault in faults}
             found = chain(faults, (fault for fault in found if fault.path not in blanks))
+        # Two subschemas may find the same fault, and two hidden names give the same path.
+        distinct = {}
         try:
-            first = list(islice(found, self._options.limits.violations))
+            for code, path, message in islice(found, self._options.limits.violations):
+                shown = self._shown(path)
+                distinct[shown, code, message] = violation_at(shown, code, message)
         except RecursionError:
             return self._too_deep()
-        # Two subschemas may find the same fault, and two hidden names give the same path.
-        distinct = {(self._shown(path), code, message): None for code, path, message in first}
-        return InvalidEvent(list(starmap(violation_at, distinct)))
+        return InvalidEvent([*distinct.values()])
 
     def _shown(self, path: json_text.Pointer) -> FieldPath:
-        names, hide_names = self._schema_names, self._options.hide_names
-        if names.issuperset(path):
-            return path
-        shown = [
-            step if type(step) is int or step in names else sender_step(step, hide_names) for step in path
-        ]
-        return tuple(shown)
+        shown: FieldPath = ()
+        for step in path:
+            is_ours = type(step) is int or step in self._schema_names
+            shown += (step if is_ours else sender_step(step, self._options.hide_names),)
+        return shown
 
     def _too_deep(self) -> InvalidEvent:
         return InvalidEvent([schema_violation(Code.TOO_DEEP, "$", too_deep(self._nesting).message)])

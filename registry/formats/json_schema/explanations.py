@@ -10,11 +10,11 @@ from itertools import filterfalse
 from typing import Any, TypeAlias
 
 from registry.formats.json_schema.layouts import plausible_branches
-from registry.formats.json_schema.nodes import NOTHING, UNIONS, Node, kind_of, reachable
+from registry.formats.json_schema.nodes import ANYTHING, NOTHING, UNIONS, Node, kind_of, reachable
 from registry.formats.json_schema.plain import Fault
 from registry.formats.json_schema.wording import EXPECTATIONS, a_value_of, expectation
 from registry.formats.json_text import Pointer
-from registry.formats.scalars import wrong_type
+from registry.formats.scalars import expected_but_got
 from registry.formats.wording import REQUIRED, one_of, undeclared
 from registry.violations import Code
 
@@ -28,7 +28,9 @@ def explain(node: Node, value: Any, path: Pointer = ()) -> Faults:
     """At least one fault for a value that `node` rejects. They are found only as they are asked for."""
     kind = kind_of(value)
     if kind not in node.kinds:
-        yield _wrong_kind(node, value, path)
+        found: type = type(value)
+        code, message = _wrong_kind(node, found)
+        yield Fault(code, path, message)
         return
     explained = False
     for step in _steps(node, kind):
@@ -43,15 +45,12 @@ def unknown_field(path: Pointer, name: str, unused: Iterable[str]) -> Fault:
     return Fault(Code.UNKNOWN_FIELD, (*path, name), undeclared(name, unused))
 
 
-def _wrong_kind(node: Node, value: Any, path: Pointer) -> Fault:
-    if not node.kinds:
-        return Fault(Code.NOT_ALLOWED, path, "expected no value here")
-    return Fault(Code.WRONG_TYPE, path, wrong_type(_expected_kind(node), value).message)
-
-
 @lru_cache(maxsize=_NODES_KEPT)
-def _expected_kind(node: Node) -> str:
-    return one_of(node.symbols) if node.symbols else a_value_of(node.kinds)
+def _wrong_kind(node: Node, found: type) -> tuple[Code, str]:
+    if not node.kinds:
+        return Code.NOT_ALLOWED, "expected no value here"
+    expected = one_of(node.symbols) if node.symbols else a_value_of(node.kinds)
+    return Code.WRONG_TYPE, expected_but_got(expected, found)
 
 
 def _check(nodes: Iterable[Node], value: Any, path: Pointer) -> Faults:
@@ -100,12 +99,10 @@ def _members(node: Node, value: dict[str, Any], path: Pointer) -> Faults:
             accepts = judges[name]
             if not accepts(member):
                 yield from explain(properties[name], member, (*path, name))
-            continue
-        schemas = node.member(name)
-        if NOTHING in schemas and not node.declares(name):
-            yield unknown_field(path, name, properties.keys() - value.keys())
+        elif node.keywords.get("additionalProperties") is NOTHING and not node.declares(name):
+            yield unknown_field(path, name, filterfalse(value.__contains__, properties))
         else:
-            yield from _check(schemas, member, (*path, name))
+            yield from _check(node.member(name), member, (*path, name))
 
 
 @lru_cache(maxsize=_NODES_KEPT)
@@ -137,10 +134,11 @@ def _unevaluated_properties(node: Node, value: dict[str, Any], path: Pointer) ->
 
 
 def _items(node: Node, value: list[Any], path: Pointer) -> Faults:
+    prefix, rest = node.keywords.get("prefixItems", ()), node.keywords.get("items", ANYTHING)
     for index, item in enumerate(value):
-        for schema in node.item(index):
-            if not schema.accepts(item):
-                yield from explain(schema, item, (*path, index))
+        schema = prefix[index] if index < len(prefix) else rest
+        if not schema.accepts(item):
+            yield from explain(schema, item, (*path, index))
 
 
 def _unevaluated_items(node: Node, value: list[Any], path: Pointer) -> Faults:

@@ -146,7 +146,9 @@ class Node:
         return [*self.pattern_properties, *([self.keywords["pattern"]] if "pattern" in self.keywords else [])]
 
     def declares(self, name: str) -> bool:
-        return name in self.properties or any(patterns.matches(p, name) for p in self.pattern_properties)
+        if name in self.properties or not self.pattern_properties:
+            return name in self.properties
+        return any(patterns.matches(pattern, name) for pattern in self.pattern_properties)
 
     def member(self, name: str) -> Nodes:
         """What this node's own keywords demand of an object's member."""
