@@ -47,7 +47,7 @@ class ContractViolation(GatekeeperError):
     code = "contract_violation"
 
     def __init__(self, contract: str, violations: Sequence[Violation], outcome: Outcome) -> None:
-        super().__init__(contract)
+        self.args = (contract,)  # all that `super().__init__` would do, without two calls
         self.violations = list(violations)
         self.outcome = outcome
         self.letter_failure: str | None = None

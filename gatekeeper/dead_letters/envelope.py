@@ -2,22 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 import orjson
 
-from gatekeeper.dead_letters.exact import Capture, base64_text, plain_json, readable, valid_unicode
-from gatekeeper.dead_letters.masking import MASKED, compile_mask
-from gatekeeper.dead_letters.original import (
-    MAX_UNPACKED_BYTES,
-    Encoding,
-    Headers,
-    Unreadable,
-    original_json,
-    pack,
-)
+from gatekeeper.dead_letters.copies import copies_of
+from gatekeeper.dead_letters.exact import valid_unicode
+from gatekeeper.dead_letters.masking import compile_mask
+from gatekeeper.dead_letters.original import MAX_UNPACKED_BYTES, Headers, Unreadable, original_json, pack
 from gatekeeper.keys import Keyring
 from gatekeeper.transport import record_size
 from registry.contracts.model import Contract
@@ -33,18 +26,8 @@ FORMAT = 1
 LetterRecord: TypeAlias = tuple[bytes, bytes, list[tuple[str, bytes | None]]]
 
 _SHORT_TEXT = 256
-_PREVIEW_BYTES = 1000
 _KAFKA_OVERHEAD = 256
 _TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
-
-
-@dataclass(slots=True)
-class _Captured:
-    encoding: Encoding
-    text: bytes
-    copy: Any
-    """Plain JSON, not yet masked."""
-    losses: Sequence[str] = ()
 
 
 class LetterWriter:
@@ -86,7 +69,7 @@ class LetterWriter:
         max_bytes: int,
     ) -> LetterRecord:
         """The key, value and headers of the letter's record."""
-        captured = _capture(event)
+        encoding, exact, clear, shown, losses = copies_of(event, self._mask)
         left_out: dict[str, str] = {}
         letter: dict[str, Any] = {
             "format": FORMAT,
@@ -97,8 +80,8 @@ class LetterWriter:
             "producer": valid_unicode(producer),
             "rejected_at": datetime.fromtimestamp(now, UTC),
             "violations": list(map(_violation_json, violations)),
-            "event": self._masked(captured),
-            "replayable": not (self._omit_original or captured.losses),
+            "event": shown,
+            "replayable": not (self._omit_original or losses),
             "left_out": left_out,
             "original": None,
         }
@@ -106,17 +89,17 @@ class LetterWriter:
         if self._omit_original:
             left_out["original"] = "dead_letter_original is omit"
         else:
-            original = original_json(captured.encoding, captured.text, key, headers, timestamp, partition)
+            original = original_json(encoding, exact, key, headers, timestamp, partition)
             letter["original"] = pack(original, letter, self._seal_keys)
-        if captured.losses:
-            left_out["values"] = f"the event held {' and '.join(captured.losses)}"
+        if losses:
+            left_out["values"] = f"the event held {' and '.join(losses)}"
 
         own_headers: list[tuple[str, bytes | None]] = [
             ("gatekeeper.event_id", letter["id"].encode()),
             ("gatekeeper.contract", self._label),
             ("gatekeeper.producer", letter["producer"].encode()),
         ]
-        record_key = self._record_key(key, captured.copy, letter["event"]) or letter["id"].encode()
+        record_key = self._record_key(key, clear, shown) or letter["id"].encode()
         text = _dumps(letter)
         record = record_key, text, own_headers + self._passed_on(headers) if headers else own_headers
         # Our own headers repeat parts of the letter, so most letters need no exact count.
@@ -128,16 +111,6 @@ class LetterWriter:
             if record_size(*record) <= max_bytes:
                 break
         return record
-
-    def _masked(self, captured: _Captured) -> Any:
-        if self._mask is None:
-            return captured.copy
-        if captured.encoding == "bytes":
-            return MASKED
-        try:
-            return self._mask.apply(captured.copy)
-        except RecursionError:
-            return MASKED
 
     def _record_key(self, given: bytes | None, clear: Any, masked: Any) -> bytes | None:
         """Events with one key give letters with one key, which keeps them in order for a replay."""
@@ -187,19 +160,6 @@ class LetterWriter:
         letter = _without(letter, "event", reason)
         yield letter
         yield from _with_fewer_violations(letter)
-
-
-def _capture(event: object) -> _Captured:
-    if type(event) is Unreadable:
-        preview = event.data[:_PREVIEW_BYTES].decode(errors="backslashreplace")
-        return _Captured("bytes", orjson.dumps(base64_text(event.data)), preview)
-    try:
-        if plain := plain_json(event):
-            return _Captured("json", *plain)
-        capture = Capture(event)
-        return _Captured("tagged", orjson.dumps(capture.tree), readable(capture.tree), sorted(capture.losses))
-    except Exception:  # the stack ran out, or another thread is changing the event
-        return _Captured("json", b"null", None, ["something that could not be read"])
 
 
 def _violation_json(violation: Violation) -> dict[str, str]:

@@ -16,6 +16,11 @@ from registry.shapes import Field, Kind, Shape
 
 MASKED = "***"
 _CONTAINERS = (Kind.RECORD, Kind.MAP, Kind.LIST)
+_SCALARS = frozenset({str, int, bool, type(None)})  # and finite floats, which alone give x - x == 0
+
+
+class NotPlain(Exception):
+    """The value holds something that JSON does not, or one dict or list in two places."""
 
 
 @dataclass(eq=False, slots=True)
@@ -38,37 +43,46 @@ class Mask:
         inner = self.fields.get(str(path[0]), self.map_values)
         return inner is not None and inner.shows(path[1:])
 
-    def apply(self, value: Any) -> Any:
-        """Plain JSON, masked. It shares with the value what needs no masking."""
-        if type(value) is not dict:
-            if type(value) is list:
-                items = self.list_items
-                return MASKED if items is None else [items.apply(item) for item in value]
+    def apply(self, value: Any, entered: set[int]) -> Any:
+        """A masked copy. Raises NotPlain, even for what is hidden. `entered` collects containers' ids."""
+        kind = type(value)
+        if kind is not dict and kind is not list:
+            if kind not in _SCALARS and (kind is not float or value - value != 0.0):
+                raise NotPlain
             return value if self.shows_scalar or value is None else MASKED
-        clear = self.clear_fields
-        for name, item in value.items():
-            if name not in clear or type(item) is dict or type(item) is list:
-                return self._apply_to_object(value)
-        return value
-
-    def _apply_to_object(self, value: dict[str, Any]) -> Any:
-        clear, fields = self.clear_fields, self.fields
+        if id(value) in entered:
+            raise NotPlain
+        entered.add(id(value))
         masked = value.copy()
-        strangers = []
-        for name, item in value.items():
-            if name in clear and type(item) is not dict and type(item) is not list:
+        if kind is list:
+            items = self.list_items or _NOTHING
+            for index, item in enumerate(masked):
+                if type(item) not in _SCALARS or not items.shows_scalar:
+                    masked[index] = items.apply(item, entered)
+            return masked if self.list_items else MASKED
+        clear, fields, strangers = self.clear_fields, self.fields, None
+        for name, item in masked.items():
+            if name in clear and (type(item) in _SCALARS or (type(item) is float and item - item == 0.0)):
                 continue
             if name in fields:
-                masked[name] = fields[name].apply(item)
-            elif len(value) == 1 and name in self.branches:
-                masked[name] = self.apply(item)
-            elif fields or self.map_values:
-                strangers.append(masked.pop(name))
+                masked[name] = fields[name].apply(item, entered)
+            elif len(masked) == 1 and name in self.branches:
+                masked[name] = self.apply(item, entered)
+            elif strangers is None:
+                strangers = [name]
             else:
-                return MASKED
-        for number, item in enumerate(strangers, 1):
-            masked[f"{MASKED}{number}"] = self.map_values.apply(item) if self.map_values else MASKED
-        return masked
+                strangers.append(name)
+        return masked if strangers is None else self._hide_names(masked, strangers, entered)
+
+    def _hide_names(self, masked: dict[str, Any], strangers: list[str], entered: set[int]) -> Any:
+        values = self.map_values or _NOTHING
+        for number, item in enumerate(list(map(masked.pop, strangers)), 1):
+            shown = values.apply(item, entered)
+            masked[f"{MASKED}{number}"] = shown if self.map_values else MASKED
+        return masked if self.fields or self.map_values else MASKED
+
+
+_NOTHING = Mask()
 
 
 def compile_mask(contract: Contract, root: Shape) -> Mask:

@@ -218,6 +218,43 @@ def test_what_cannot_be_serialized_still_leaves_a_letter(write, make, reason):
     assert b"secret" not in record[1]
 
 
+PLACES = {
+    "a shown field": lambda part: customer(age=part),
+    "a tagged field": lambda part: customer(email=part),
+    "an unknown field": lambda part: customer(extra=part),
+    "a list in an unknown field": lambda part: customer(extra=[{"inner": part}]),
+    "a tagged list": lambda part: customer(phones=["1", part]),
+    "a record in a list": lambda part: customer(contacts=[{"kind": part}]),
+    "a map": lambda part: customer(labels={"tier": part}),
+    "a union's wrapper": lambda part: customer(address={"shop.Address": {"city": part}}),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_what_json_cannot_hold_comes_back_from_every_place(write, place):
+    for part in (float("nan"), float("-inf"), (1, 2), UUID(int=1), date(2026, 1, 2), 2**70, {1: 2}, "\ud800"):
+        assert repr(reopened(write(PLACES[place](part))).event) == repr(PLACES[place](part))
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_endlessly_shared_parts_leave_a_letter_from_every_place(tagged, place, monkeypatch):
+    monkeypatch.setattr("gatekeeper.dead_letters.exact._MAX_VALUES", 1000)  # a million take a second
+    for fold in (lambda inner: [inner, inner], lambda inner: {"referrer": inner, "address": inner}):
+        letter = Letter.parse(letter_writer(tagged)(PLACES[place](folded(70, fold)))[1])
+        assert "more than 1,000 values" in letter.left_out["values"]
+
+
+def test_a_part_in_two_places_is_masked_by_each_and_left_unchanged(tagged):
+    address = {"street": "1 Elm Street", "city": "Leeds"}
+    event = customer(address=address, referrer=customer(2, address=address), extra=address)
+    before = json.dumps(event)
+    record = letter_writer(tagged)(event)
+    shown = json.loads(record[1])["event"]
+    assert shown["address"] == shown["referrer"]["address"] == {"street": "***", "city": "Leeds"}
+    assert shown["***1"] == "***"
+    assert json.dumps(reopened(record).event) == json.dumps(event) == before
+
+
 @pytest.mark.parametrize("depth", [100, 253])
 def test_deep_json_is_kept(write, depth):
     assert reopened(write(nested(depth))).event == nested(depth)
