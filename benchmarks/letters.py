@@ -3,7 +3,7 @@
 from typing import Any
 
 from benchmarks.report import Figure, Table
-from benchmarks.stage import Stage
+from benchmarks.stage import STARTS, Stage
 from benchmarks.workload import Format, orders
 
 MOST = 4
@@ -24,10 +24,15 @@ def measure(stage: Stage) -> list[Table]:
 
 
 def ratios(form: Format, stage: Stage) -> dict[str, Figure]:
+    starts = [costs_in(form, stage) for _ in range(STARTS)]
+    costs = {side: [cost for start in starts for cost in start[side]] for side in starts[0]}
+    return {fault: Figure.ratio(costs[fault], costs["valid"], at_most=MOST) for fault in FAULTS}
+
+
+def costs_in(form: Format, stage: Stage) -> dict[str, list[float]]:
     with stage.ours(form.topic) as sender:
         sides = {"valid": stage.timed(sender, "single", orders())} | {
             fault: stage.timed(sender, "single", orders(**changes), valid=False)
             for fault, changes in FAULTS.items()
         }
-        costs = stage.cpu_in_turns(sides)
-    return {fault: Figure.ratio(costs[fault], costs["valid"], at_most=MOST) for fault in FAULTS}
+        return stage.cpu_in_turns(sides)

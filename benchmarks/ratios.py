@@ -13,7 +13,7 @@ from google.protobuf.json_format import ParseDict
 from benchmarks.report import Figure, Table
 from benchmarks.senders.load import BATCH
 from benchmarks.senders.peer import order_class
-from benchmarks.stage import Sender, Stage
+from benchmarks.stage import STARTS, Sender, Stage
 from benchmarks.workload import Format, orders
 from tests.support.kafka_cluster import KafkaCluster
 from tests.support.kafka_topics import Topics
@@ -43,7 +43,6 @@ BREACHES: tuple[dict[str, Any], ...] = (
     {"tax": -1.0},
 )
 PARTITIONS = 4  # as the mock gives every topic
-STARTS = 3  # one process can be a twentieth slower than the next, for as long as it lives
 
 
 def on_mock(stage: Stage) -> list[Table]:

@@ -24,6 +24,7 @@ Name = TypeVar("Name")
 Sample = TypeVar("Sample")
 
 IN_FLIGHT = 1000
+STARTS = 3  # one process can be a twentieth slower than the next, for as long as it lives
 PEER_PYTHON = ROOT / ".venv-peer/bin/python"
 _MOCK_BROKER = """
 import signal
