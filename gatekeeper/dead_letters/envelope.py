@@ -47,7 +47,7 @@ class LetterWriter:
                 "GATEKEEPER_SEAL_KEYS to a key from `gatekeeper keygen`, or choose dead_letter_original=omit"
             )
         self._topic, self._contract_id, self._version = contract.topic, contract.contract_id, contract.version
-        self._label = contract.label.encode()
+        self._contract_header = ("gatekeeper.contract", contract.label.encode())
         self._mask = compile_mask(contract, shape) if contract.pii else None
         self._seal_keys = seal_keys if contract.pii else None
         self._omit_original = omit_original
@@ -69,19 +69,20 @@ class LetterWriter:
         max_bytes: int,
     ) -> LetterRecord:
         """The key, value and headers of the letter's record."""
-        encoding, exact, clear, shown, losses = copies_of(event, self._mask)
+        copies = copies_of(event, self._mask)
+        event_id, producer = valid_unicode(event_id), valid_unicode(producer)
         left_out: dict[str, str] = {}
         letter: dict[str, Any] = {
             "format": FORMAT,
-            "id": valid_unicode(event_id),
+            "id": event_id,
             "topic": self._topic,
             "contract": self._contract_id,
             "version": self._version,
-            "producer": valid_unicode(producer),
+            "producer": producer,
             "rejected_at": datetime.fromtimestamp(now, UTC),
             "violations": list(map(_violation_json, violations)),
-            "event": shown,
-            "replayable": not (self._omit_original or losses),
+            "event": copies.shown,
+            "replayable": not (self._omit_original or copies.losses),
             "left_out": left_out,
             "original": None,
         }
@@ -89,17 +90,17 @@ class LetterWriter:
         if self._omit_original:
             left_out["original"] = "dead_letter_original is omit"
         else:
-            original = original_json(encoding, exact, key, headers, timestamp, partition)
+            original = original_json(copies.encoding, copies.exact, key, headers, timestamp, partition)
             letter["original"] = pack(original, letter, self._seal_keys)
-        if losses:
-            left_out["values"] = f"the event held {' and '.join(losses)}"
+        if copies.losses:
+            left_out["values"] = f"the event held {' and '.join(copies.losses)}"
 
         own_headers: list[tuple[str, bytes | None]] = [
-            ("gatekeeper.event_id", letter["id"].encode()),
-            ("gatekeeper.contract", self._label),
-            ("gatekeeper.producer", letter["producer"].encode()),
+            ("gatekeeper.event_id", event_id.encode()),
+            self._contract_header,
+            ("gatekeeper.producer", producer.encode()),
         ]
-        record_key = self._record_key(key, clear, shown) or letter["id"].encode()
+        record_key = self._record_key(key, copies.clear, copies.shown) or event_id.encode()
         text = _dumps(letter)
         record = record_key, text, own_headers + self._passed_on(headers) if headers else own_headers
         # Our own headers repeat parts of the letter, so most letters need no exact count.

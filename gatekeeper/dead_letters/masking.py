@@ -10,17 +10,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gatekeeper.dead_letters.spelling import wrapper_names
+from gatekeeper.json_data import SCALARS, NotData, require_tree
 from registry.contracts.model import Contract
 from registry.paths import FieldPath, alternatives, parse_path, resolve
 from registry.shapes import Field, Kind, Shape
 
 MASKED = "***"
 _CONTAINERS = (Kind.RECORD, Kind.MAP, Kind.LIST)
-_SCALARS = frozenset({str, int, bool, type(None)})  # and finite floats, which alone give x - x == 0
-
-
-class NotPlain(Exception):
-    """The value holds something that JSON does not, or one dict or list in two places."""
 
 
 @dataclass(eq=False, slots=True)
@@ -44,35 +40,37 @@ class Mask:
         return inner is not None and inner.shows(path[1:])
 
     def apply(self, value: Any, entered: set[int]) -> Any:
-        """A masked copy. Raises NotPlain, even for what is hidden. `entered` collects containers' ids."""
+        """A masked copy. It does the work of `require_tree` on its way, which saves a letter a walk."""
         kind = type(value)
         if kind is not dict and kind is not list:
-            if kind not in _SCALARS and (kind is not float or value - value != 0.0):
-                raise NotPlain
-            return value if self.shows_scalar or value is None else MASKED
+            if kind in SCALARS or (kind is float and value - value == 0.0):
+                return value if self.shows_scalar or value is None else MASKED
+            raise NotData
+        if not (self.list_items if kind is list else self.fields or self.map_values or self.branches):
+            require_tree(value, entered)
+            return {} if value == {} else MASKED
         if id(value) in entered:
-            raise NotPlain
+            raise NotData
         entered.add(id(value))
         masked = value.copy()
-        if kind is list:
-            items = self.list_items or _NOTHING
+        if kind is list and (items := self.list_items):
             for index, item in enumerate(masked):
-                if type(item) not in _SCALARS or not items.shows_scalar:
+                if type(item) not in SCALARS:
                     masked[index] = items.apply(item, entered)
-            return masked if self.list_items else MASKED
-        clear, fields, strangers = self.clear_fields, self.fields, None
+                elif not items.shows_scalar and item is not None:
+                    masked[index] = MASKED
+            return masked
+        clear, fields, strangers = self.clear_fields, self.fields, []
         for name, item in masked.items():
-            if name in clear and (type(item) in _SCALARS or (type(item) is float and item - item == 0.0)):
+            if name in clear and (type(item) in SCALARS or (type(item) is float and item - item == 0.0)):
                 continue
             if name in fields:
                 masked[name] = fields[name].apply(item, entered)
             elif len(masked) == 1 and name in self.branches:
                 masked[name] = self.apply(item, entered)
-            elif strangers is None:
-                strangers = [name]
             else:
                 strangers.append(name)
-        return masked if strangers is None else self._hide_names(masked, strangers, entered)
+        return self._hide_names(masked, strangers, entered) if strangers else masked
 
     def _hide_names(self, masked: dict[str, Any], strangers: list[str], entered: set[int]) -> Any:
         values = self.map_values or _NOTHING

@@ -244,6 +244,14 @@ def test_endlessly_shared_parts_leave_a_letter_from_every_place(tagged, place, m
         assert "more than 1,000 values" in letter.left_out["values"]
 
 
+def test_an_untagged_list_of_text_shows_only_scalars(tmp_path):
+    write = letter_writer(contract(tmp_path, pii={"email": "keep"}))
+    for odd, shown in (({"email": "secret"}, "***"), (["secret"], "***"), (float("nan"), "nan")):
+        record = write(customer(phones=["1", odd, None]))
+        assert json.loads(record[1])["event"]["phones"] == ["1", shown, None]
+        assert repr(reopened(record).event["phones"]) == repr(["1", odd, None])
+
+
 def test_a_part_in_two_places_is_masked_by_each_and_left_unchanged(tagged):
     address = {"street": "1 Elm Street", "city": "Leeds"}
     event = customer(address=address, referrer=customer(2, address=address), extra=address)
