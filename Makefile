@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+# Many container images set this, and then each command that a test starts compiles the project anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test soak bench lint contracts format constraints
 
 demo: .venv/.runtime
